@@ -1,0 +1,32 @@
+/*
+ * The one reader of every tool: streams and perf.data, from files and pipes, as records in causal order.
+ * Every source that is opened is closed, with END_DAMAGED if it was cut short.
+ */
+#pragma once
+
+#include "base/tool.h"
+#include "stream/writer.h"
+
+struct input;
+
+/*
+ * Reads the paths one after another; none, or "-", is standard input. Fails if one cannot be opened, if the
+ * first is no recording, or if one is also `output_path`. With a pipe, the first Ctrl-C is let pass.
+ */
+struct input *input_open(char *const *paths, size_t count, const char *output_path, struct err *err);
+/* Over bytes in memory, which are aligned to 8 and outlive the input. */
+struct input *input_open_memory(const uint8_t *data, size_t size, struct err *err);
+
+/* `idle` is called before waiting for a pipe: a filter passes on what it holds. */
+void input_on_idle(struct input *input, void (*idle)(void *context), void *context);
+/* The usual case: flush `writer`. */
+void input_flush_on_idle(struct input *input, struct writer *writer);
+
+/* Valid until the next call; NULL at the end. It may be REC_BORROWED. */
+const struct rec *input_next(struct input *input);
+
+/* Whether anything read so far was cut short or damaged, here or in an earlier stage. */
+bool input_damaged(const struct input *input);
+
+/* Says on standard error what was wrong with the input, if anything, and returns the status to exit with. */
+enum tool_status input_close(struct input *input);

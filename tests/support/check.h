@@ -1,0 +1,41 @@
+/* Assertions and seeded random numbers for the programs in tests/unit. */
+#pragma once
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define CHECK(condition)                                                                                     \
+    do {                                                                                                     \
+        if (!(condition)) {                                                                                  \
+            fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition);                          \
+            abort();                                                                                         \
+        }                                                                                                    \
+    } while (0)
+
+#define CHECK_EQUAL(actual, expected)                                                                        \
+    check_equal((uint64_t)(actual), (uint64_t)(expected), #actual, __FILE__, __LINE__)
+
+static inline void check_equal(uint64_t actual, uint64_t expected, const char *text, const char *file,
+                               uint32_t line)
+{
+    if (actual == expected)
+        return;
+    fprintf(stderr, "%s:%u: %s is %" PRIu64 " (%#" PRIx64 "), expected %" PRIu64 " (%#" PRIx64 ")\n", file,
+            line, text, actual, actual, expected, expected);
+    abort();
+}
+
+/* SplitMix64. */
+static inline uint64_t random_next(uint64_t *seed)
+{
+    uint64_t value = *seed += 0x9e3779b97f4a7c15;
+    value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
+    value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
+    return value ^ (value >> 31);
+}
+
+static inline uint32_t random_below(uint64_t *seed, uint64_t limit)
+{
+    return (uint32_t)(random_next(seed) % limit);
+}
