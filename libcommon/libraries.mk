@@ -9,4 +9,4 @@ LDLIBS += -lopencsd_c_api
 
 LDLIBS += -ltraceevent
 
-LDLIBS += -lzstd -lz -lm
+LDLIBS += -lxxhash -lzstd -lz -lm

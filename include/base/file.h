@@ -51,6 +51,8 @@ enum sink_flags {
 /* A `path` of NULL or "-" is standard output. */
 bool sink_init(struct sink *sink, const char *path, uint32_t flags, struct err *err);
 bool sink_write(struct sink *sink, const void *data, size_t size);
+/* Both in one system call, so that a reader wakes once. */
+bool sink_write_two(struct sink *sink, const void *head, size_t head_size, const void *data, size_t size);
 /* Closes, and reports any failure so far. */
 bool sink_finish(struct sink *sink, struct err *err);
 /* Closes without creating the file. */
