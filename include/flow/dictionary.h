@@ -44,6 +44,9 @@ struct dictionaries {
 /* Takes every record after recordings_apply(), and learns from the definitions. Fails on a bad one. */
 bool dictionaries_apply(struct dictionaries *dictionaries, struct recording *recording, const struct rec *rec,
                         struct err *err);
+/* NULL unless it is live. */
+struct dictionary *dictionaries_find(const struct dictionaries *dictionaries,
+                                     const struct recording *recording, uint32_t number);
 void dictionaries_deinit(struct dictionaries *dictionaries);
 
 /* A batch being read. Its items are known to be good. */

@@ -28,6 +28,8 @@ struct selection {
 extern const struct argp selection_argp;
 void selection_deinit(struct selection *selection);
 
+/* An empty list accepts all. */
+bool id_list_accepts(const struct id_list *list, int32_t id);
 /* Whether --pid, --tid, --cpu, --comm and --event all accept the record. */
 bool selection_accepts(const struct selection *selection, const struct rec *rec, const char *comm,
                        const struct event *event);
