@@ -15,8 +15,12 @@ struct profile_options {
     const char *output_path; /* -o */
     struct selection selection;
     struct symbols_options symbols;
-    bool in_time_order; /* set by the tool; otherwise only each thread's flow is in order */
-    bool allow_undecoded;
+    /* The rest is set by the tool. */
+    bool in_time_order;   /* otherwise only each thread's flow is in order */
+    bool allow_undecoded; /* takes any recording as it is, and does not comment on what it holds */
+    bool without_names;   /* no symbols are read, unless --symbol needs them: an image is one function, "" */
+    bool keep_all_code;   /* --dso and --symbol are left to the caller for samples too */
+    bool expand_counters; /* each VALUE_COUNTER follows its sample as a sample of its own event */
 };
 /* FILE..., -o, and the selection and symbol options. Its input is a struct profile_options. */
 extern const struct argp profile_argp;
@@ -55,6 +59,8 @@ struct item {
     const struct event *event;     /* sample, flow and gap */
     const char *comm;              /* sample, flow and gap */
     const struct place *place;     /* sample: of its `ip` */
+    bool is_counter;               /* sample: made by `expand_counters` */
+    bool lacks_address;            /* sample: a tracepoint whose `ip` the kernel did not fill in */
     struct batch batch;            /* flow: cut to --time; --dso and --symbol are left to the caller */
     struct dictionary *dictionary; /* flow and retire */
 };
@@ -62,15 +68,23 @@ struct item {
 struct profile {
     struct recordings recordings;
     struct symbols *symbols;
-    uint64_t gaps, lost; /* so far */
+    uint64_t gaps, lost, throttles, undecoded_bytes; /* so far */
+    bool has_estimated_times;                        /* among the items so far */
     struct profile_state *state;
 };
 
+/* The options outlive the profile, and their selection is the caller's to free. */
 struct profile *profile_open(const struct profile_options *options, struct err *err);
 /* False at the end, or after a failure. */
 bool profile_next(struct profile *profile, struct item *item);
 /* Whether reading stopped for a reason that leaves no right answer, so that the tool should write none. */
 bool profile_failed(const struct profile *profile);
+/* Stops reading, and makes `err` the reason that profile_close() gives. */
+void profile_fail(struct profile *profile, const struct err *err);
+/* Whether the input was cut short or damaged so far. */
+bool profile_damaged(const struct profile *profile);
+/* Whether a recorded command failed. If so, `how` gets a sentence that says it. */
+bool profile_command_failed(const struct profile *profile, struct err *how);
 /* Says on standard error what was wrong or unresolved, and returns the status to exit with. */
 enum tool_status profile_close(struct profile *profile);
 

@@ -1,0 +1,225 @@
+/* What a reader of any result should know: missing names, gaps, loss, a failed command, an empty answer. */
+#include "state.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    LISTED_CAUSES = 5,
+    LISTED_FILES = 4,
+    LISTED_EVENTS = 12,
+};
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Adds to a zero-terminated, comma-separated list. */
+static void list_add(struct bytes *list, const char *text)
+{
+    if (list->count)
+        bytes_append(list, ", ", 2);
+    bytes_append(list, text, strlen(text) + 1);
+    list->count--;
+}
+
+bool profile_command_failed(const struct profile *profile, struct err *how)
+{
+    VEC_EACH (recording, profile->recordings.all) {
+        const struct rec_end *end = &(*recording)->end;
+        if (end->flags & END_KILLED)
+            return !err_set(how, "the recorded command failed: it was killed by signal %" PRIu32 " (%s)",
+                            end->status, strsignal((int)end->status));
+        if ((end->flags & END_EXITED) && end->status)
+            return !err_set(how, "the recorded command failed with exit status %" PRIu32, end->status);
+    }
+    return false;
+}
+
+static const char *gap_reason(uint32_t reason)
+{
+    static const char *const texts[] = {
+        [GAP_OVERFLOW] = "the trace unit overflowed",
+        [GAP_LOST_DATA] = "the trace buffer was full",
+        [GAP_NO_CODE] = "code is missing",
+        [GAP_MISMATCH] = "trace and code disagree",
+        [GAP_BAD_PACKET] = "a packet is bad",
+        [GAP_ENDLESS_LOOP] = "the code loops without end",
+        [GAP_UNSUPPORTED] = "the trace uses an unsupported feature",
+    };
+    return reason < COUNT_OF(texts) && texts[reason] ? texts[reason] : "the cause is unknown";
+}
+
+void notes_count_gap(struct profile *profile, const struct rec_gap *gap)
+{
+    struct profile_state *state = profile->state;
+    const char *text = gap->text.size ? REC_STRING(gap, text) : gap_reason(gap->reason);
+    uint32_t cause = intern(&state->gap_causes, text, strlen(text));
+    VEC_EXTEND(state->gap_counts, cause + 1);
+    state->gap_counts.at[cause]++;
+    profile->gaps++;
+}
+
+struct cause {
+    const char *text;
+    uint64_t count;
+};
+
+static int compare_causes(const void *left, const void *right)
+{
+    const struct cause *a = left, *b = right;
+    return a->count != b->count ? COMPARE(b->count, a->count) : strcmp(a->text, b->text);
+}
+
+static void note_gaps(const struct profile *profile)
+{
+    const struct profile_state *state = profile->state;
+    VEC(struct cause) causes = {0};
+    for (size_t i = 0; i < state->gap_counts.count; i++)
+        VEC_PUSH(causes, (struct cause){state->gap_causes.keys.at[i].data, state->gap_counts.at[i]});
+    VEC_SORT(causes, compare_causes);
+    uint64_t left = profile->gaps;
+    for (size_t i = 0; i < MIN(causes.count, LISTED_CAUSES); i++) {
+        const struct cause *cause = &causes.at[i];
+        tool_warn("%" PRIu64 " gap%s in the trace: %s", cause->count, plural(cause->count), cause->text);
+        left -= cause->count;
+    }
+    if (left)
+        tool_warn("%" PRIu64 " more gap%s of other causes: pt-script --raw lists them all", left,
+                  plural(left));
+    VEC_FREE(causes);
+}
+
+/* Whether the image is generated code that pt-jit-inject has had no chance to name. */
+static bool awaits_jit_inject(const struct image *image)
+{
+    if (image->recording->header.stages & STAGE_JIT_INJECT)
+        return false;
+    if (image->kind == IMAGE_ANON)
+        return true;
+    /* A runtime that keeps its code from being writable and executable at once maps it from a memfd. */
+    return image->kind == IMAGE_FILE && strncmp(image->name, "/memfd:", strlen("/memfd:")) == 0;
+}
+
+static bool has_unread_jitdump(const struct profile *profile)
+{
+    VEC_EACH (recording, profile->recordings.all) {
+        if ((*recording)->header.stages & STAGE_JIT_INJECT)
+            continue;
+        VEC_EACH (image, (*recording)->images)
+            if (fnmatch("*/jit-[0-9]*.dump", (*image)->name, 0) == 0)
+                return true;
+    }
+    return false;
+}
+
+struct unnamed {
+    const char *why, *file;
+    uint64_t samples, places;
+};
+
+static int compare_unnamed(const void *left, const void *right)
+{
+    const struct unnamed *a = left, *b = right;
+    int order = strcmp(a->why, b->why);
+    if (!order)
+        order = a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(b->places, a->places);
+    return order ? order : strcmp(a->file, b->file);
+}
+
+/* One line for files that lack names for the same reason. */
+static void note_unnamed_files(const struct unnamed *files, size_t count)
+{
+    struct bytes list = {0};
+    uint64_t samples = 0;
+    size_t listed = strstr(files->why, "build ID") ? count : MIN(count, LISTED_FILES);
+    for (size_t i = 0; i < count; i++) {
+        samples += files[i].samples;
+        if (i < listed)
+            list_add(&list, files[i].file);
+    }
+    char more[64] = "", amount[64] = "code";
+    if (count > listed)
+        snprintf(more, sizeof more, " and %zu more", count - listed);
+    if (samples)
+        snprintf(amount, sizeof amount, "%" PRIu64 " sample%s", samples, plural(samples));
+    tool_warn("no names for %s in %s%s: %s", amount, (const char *)list.at, more, files->why);
+    VEC_FREE(list);
+}
+
+static void note_unnamed(struct profile *profile)
+{
+    const struct places *places = &profile->state->places;
+    VEC(struct unnamed) files = {0};
+    bool has_jit = false;
+    for (size_t i = 0; i < places->uses.capacity; i++) {
+        const struct image_use *use = places->uses.slots[i].value.pointer;
+        if (!use || !(use->unnamed_places || places->without_names))
+            continue;
+        if (awaits_jit_inject(use->image)) {
+            has_jit = true;
+        } else if (!places->without_names) {
+            const char *why = symbols_problem(profile->symbols, use->image);
+            VEC_PUSH(files, (struct unnamed){why ? why : "no symbol covers the address",
+                                             use->image->kind == IMAGE_FILE ? use->image->name : use->dso,
+                                             use->unnamed_samples, use->unnamed_places});
+        }
+    }
+    VEC_SORT(files, compare_unnamed);
+    for (size_t first = 0, next = 0; first < files.count; first = next) {
+        while (next < files.count && strcmp(files.at[next].why, files.at[first].why) == 0)
+            next++;
+        note_unnamed_files(&files.at[first], next - first);
+    }
+    VEC_FREE(files);
+
+    if (places->unmapped_samples && !places->without_names)
+        tool_warn("no names for %" PRIu64 " sample%s: the recording has no mapping at the address",
+                  places->unmapped_samples, plural(places->unmapped_samples));
+    if (has_jit || has_unread_jitdump(profile))
+        tool_warn("JIT code has no names: put pt-jit-inject in the pipeline, before any pt-aux-decode");
+}
+
+static void note_empty_selection(const struct profile *profile)
+{
+    struct interner seen = {0};
+    struct bytes list = {0};
+    VEC_EACH (recording, profile->recordings.all)
+        VEC_EACH (event, (*recording)->events) {
+            size_t before = seen.keys.count;
+            if (*event && (*event)->kind != EVENT_SIDEBAND && before < LISTED_EVENTS &&
+                intern(&seen, (*event)->name, strlen((*event)->name)) == before)
+                list_add(&list, (*event)->name);
+        }
+    if (profile->state->options->selection.events.count && list.count)
+        tool_warn("nothing to show: the selection matches nothing; the events are %s", (const char *)list.at);
+    else
+        tool_warn("nothing to show: the selection matches nothing in the recording");
+    VEC_FREE(list);
+    interner_deinit(&seen);
+}
+
+void notes_print(struct profile *profile)
+{
+    const struct profile_state *state = profile->state;
+    if (!state->options->allow_undecoded) {
+        note_unnamed(profile);
+        if (state->addressless_samples)
+            tool_warn("%" PRIu64 " tracepoint sample%s at address 0: 32-bit ARM kernels before 2015 did not "
+                      "record where a tracepoint fired; an event's call_site field names its caller",
+                      state->addressless_samples, plural(state->addressless_samples));
+        note_gaps(profile);
+        if (profile->lost)
+            tool_warn("%" PRIu64 " event%s lost while recording", profile->lost, plural(profile->lost));
+        if (!state->offered)
+            tool_warn("nothing to show: the recording has no samples and no decoded trace%s",
+                      profile->gaps ? " between its gaps" : "");
+        else if (!state->selected)
+            note_empty_selection(profile);
+    }
+    struct err how;
+    if (profile_command_failed(profile, &how))
+        tool_warn("%s", how.text);
+}
