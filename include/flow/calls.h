@@ -58,7 +58,7 @@ enum call_code_flags {
 
 struct call_code {
     const struct function *function;
-    uint32_t scope; /* equal for blocks that belong to one function, or to unknown code of one image */
+    uint32_t scope; /* not 0; equal within one function, or within the unknown code of one image */
     uint32_t flags; /* enum call_code_flags */
 };
 
@@ -67,8 +67,8 @@ struct calls_visitor {
     void (*enter)(void *context, const struct call_thread *thread, struct call_frame *frame);
     void (*leave)(void *context, const struct call_thread *thread, struct call_frame *frame);
     void *context;
-    /* Called once for each block. */
-    struct call_code (*describe)(void *context, const struct dictionary *dictionary, uint32_t block);
+    /* `image` is NULL, and `offset` the address, where nothing is mapped. */
+    struct call_code (*describe)(void *context, struct image *image, uint64_t offset, bool is_kernel);
     void *describe_context;
 };
 
