@@ -25,6 +25,7 @@ enum call_flags {
     CALL_ENTRY = 1 << 4,    /* entered by a system call or an interrupt */
     CALL_SIGNAL = 1 << 5,   /* entered from untraced code: a signal handler, or a callback */
     CALL_UNWOUND = 1 << 6,  /* set on leaving: skipped by longjmp or an exception */
+    CALL_JUMPED = 1 << 7,   /* set on leaving: a CALL_TAIL frame takes its place */
 };
 
 struct call_frame {
@@ -66,6 +67,8 @@ struct call_code {
 struct calls_visitor {
     void (*enter)(void *context, const struct call_thread *thread, struct call_frame *frame);
     void (*leave)(void *context, const struct call_thread *thread, struct call_frame *frame);
+    /* A thread's time has advanced by `step` from one block to the next. */
+    void (*tick)(void *context, uint64_t step);
     void *context;
     /* `image` is NULL, and `offset` the address, where nothing is mapped. */
     struct call_code (*describe)(void *context, struct image *image, uint64_t offset, bool is_kernel);

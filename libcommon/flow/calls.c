@@ -52,18 +52,6 @@ struct calls *calls_create(const struct calls_visitor *visitor)
     return calls;
 }
 
-static void cut_at_end(struct callstack *stack)
-{
-    stack->thread.time = MAX(stack->thread.time, stack->end_time);
-    callstack_cut(stack);
-}
-
-void calls_finish(struct calls *calls)
-{
-    VEC_EACH (stack, calls->stacks)
-        cut_at_end(*stack);
-}
-
 static void digest_deinit(struct digest *digest)
 {
     VEC_FREE(digest->sites);
@@ -96,6 +84,55 @@ void calls_retire(struct calls *calls, const struct dictionary *dictionary)
         digest_deinit(&calls->digests.at[dictionary->slot]);
 }
 
+static struct site describe(const struct calls *calls, struct image *image, uint64_t offset,
+                            enum cpu_mode mode)
+{
+    struct call_code code = {NULL, 1, CODE_IS_UNKNOWN};
+    if (calls->visitor.describe)
+        code = calls->visitor.describe(calls->visitor.describe_context, image, offset, mode == MODE_KERNEL);
+    return (struct site){
+        .function = code.function, .scope = code.scope, .mode = (uint8_t)mode, .flags = (uint8_t)code.flags};
+}
+
+/* Completes the pending transfer at an address that no block stands for. */
+static void arrive_at_address(const struct calls *calls, struct callstack *stack, uint64_t address,
+                              uint64_t time)
+{
+    const struct call_thread *thread = &stack->thread;
+    enum cpu_mode mode = recording_is_kernel(thread->recording, address) ? MODE_KERNEL : MODE_USER;
+    const struct mapping *mapping = recording_find(thread->recording, thread->pid, mode, address, time);
+    struct site site =
+        describe(calls, mapping ? mapping->image : NULL, address - (mapping ? mapping->bias : 0), mode);
+    site.address = address;
+    callstack_arrive(stack, &site);
+    stack->pending = TRANSFER_ASYNC;
+    stack->next = address;
+}
+
+/* The thread's flow breaks off after its latest batch. */
+static void cut_at_end(const struct calls *calls, struct callstack *stack)
+{
+    if (stack->continues && stack->pending == TRANSFER_RETURN)
+        arrive_at_address(calls, stack, stack->continues, stack->end_time);
+    stack->thread.time = MAX(stack->thread.time, stack->end_time);
+    callstack_cut(stack);
+}
+
+void calls_finish(struct calls *calls)
+{
+    VEC_EACH (stack, calls->stacks)
+        cut_at_end(calls, *stack);
+}
+
+static inline void advance(struct callstack *stack, uint64_t time)
+{
+    if (time <= stack->thread.time)
+        return;
+    if (stack->visitor->tick)
+        stack->visitor->tick(stack->visitor->context, time - stack->thread.time);
+    stack->thread.time = time;
+}
+
 /* One number for all shards of a recording, so that a thread keeps its stack from one to the next. */
 static uint64_t origin_of(struct calls *calls, const struct recording *recording)
 {
@@ -125,7 +162,7 @@ void calls_apply(struct calls *calls, struct recording *recording, const struct 
         struct callstack *stack =
             table_get(&calls->stack_by_id, origin_of(calls, recording), thread_key(rec)).pointer;
         if (stack)
-            cut_at_end(stack);
+            cut_at_end(calls, stack);
     }
 }
 
@@ -174,7 +211,7 @@ struct call_thread *calls_thread(struct calls *calls, const struct batch *batch,
         return NULL;
     }
     if (!follows_on(stack, *batch))
-        cut_at_end(stack);
+        cut_at_end(calls, stack);
     thread->recording = recording;
     thread->cpu = head->cpu;
     thread->event = batch->rec->event;
@@ -182,16 +219,6 @@ struct call_thread *calls_thread(struct calls *calls, const struct batch *batch,
     VEC_EXTEND(calls->digests, batch->dictionary->slot + 1);
     VEC_EXTEND(calls->digests.at[batch->dictionary->slot].sites, batch->dictionary->blocks.count);
     return thread;
-}
-
-static struct site describe(const struct calls *calls, struct image *image, uint64_t offset,
-                            enum cpu_mode mode)
-{
-    struct call_code code = {NULL, 1, CODE_IS_UNKNOWN};
-    if (calls->visitor.describe)
-        code = calls->visitor.describe(calls->visitor.describe_context, image, offset, mode == MODE_KERNEL);
-    return (struct site){
-        .function = code.function, .scope = code.scope, .mode = (uint8_t)mode, .flags = (uint8_t)code.flags};
 }
 
 static const struct site *site_of(const struct calls *calls, const struct dictionary *dictionary,
@@ -280,21 +307,6 @@ static inline void arrive(struct callstack *stack, const struct dictionary *dict
     callstack_arrive(stack, &shifted);
 }
 
-/* Completes the pending transfer at an address that no block stands for. */
-static void arrive_at_address(const struct calls *calls, struct callstack *stack, uint64_t address,
-                              uint64_t time)
-{
-    const struct call_thread *thread = &stack->thread;
-    enum cpu_mode mode = recording_is_kernel(thread->recording, address) ? MODE_KERNEL : MODE_USER;
-    const struct mapping *mapping = recording_find(thread->recording, thread->pid, mode, address, time);
-    struct site site =
-        describe(calls, mapping ? mapping->image : NULL, address - (mapping ? mapping->bias : 0), mode);
-    site.address = address;
-    callstack_arrive(stack, &site);
-    stack->pending = TRANSFER_ASYNC;
-    stack->next = address;
-}
-
 void calls_mark(struct calls *calls, struct call_thread *thread, const struct batch *batch,
                 const struct mark *mark)
 {
@@ -347,7 +359,7 @@ bool calls_step(struct calls *calls, struct call_thread *thread, const struct ba
     const struct site *site = site_of(calls, dictionary, STEP_BLOCK(step));
     if (stack->pending >= TRANSFER_CALL || site->scope != VEC_LAST(thread->frames).scope)
         arrive(stack, dictionary, site);
-    thread->time = MAX(thread->time, batch->time);
+    advance(stack, batch->time);
     thread->weight += weight_of(batch, block, step);
     stack->pending = transfer_of(block, step);
     stack->next = block_address(dictionary, block) + block->size;
@@ -395,7 +407,7 @@ static void run_paths(struct calls *calls, struct callstack *stack, struct batch
                 arrive(stack, dictionary, &digest->sites.at[summary->block]);
             scope = summary->scope;
         }
-        thread->time = MAX(thread->time, now);
+        advance(stack, now);
         if (!summary->turns) {
             thread->weight += summary->weight;
             stack->pending = summary->exit;

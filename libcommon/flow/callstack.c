@@ -83,9 +83,9 @@ static void replace(struct callstack *stack, const struct site *site)
 {
     leave_part(stack);
     struct call_frame old = *top_of(stack);
-    callstack_pop(stack);
-    callstack_push(stack, site, old.return_address,
-                   (old.flags & INHERITED_FLAGS) | CALL_TAIL | start_flags(site));
+    unwind(stack, depth_of(stack) - 1, CALL_JUMPED);
+    uint32_t flags = site->flags & CODE_IS_UNKNOWN ? 0 : start_flags(site);
+    callstack_push(stack, site, old.return_address, (old.flags & INHERITED_FLAGS) | CALL_TAIL | flags);
 }
 
 /* Makes the top frame the site's, after frames were left. */
