@@ -28,6 +28,8 @@ static inline size_t align8(size_t size)
 
 __attribute__((returns_nonnull)) void *mem_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *mem_resize(void *old, size_t count, size_t size);
+/* Uninitialized, on a cache line; `size` is a multiple of 64. A large block gets huge pages. */
+__attribute__((returns_nonnull)) void *mem_aligned(size_t size);
 __attribute__((returns_nonnull)) char *mem_string(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1, 2) char *mem_format(const char *format, ...);
 #define NEW(type) ((type *)mem_zeroed(1, sizeof(type)))

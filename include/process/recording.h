@@ -87,6 +87,8 @@ bool recording_from_monotonic(const struct recording *recording, uint64_t monoto
 
 /* Equal names are equal pointers. A thread without a name is ":TID", or "swapper" for 0, as in perf. */
 const char *recording_comm(struct recording *recording, int32_t pid, int32_t tid, uint64_t time);
+/* When the thread is next renamed, or UINT64_MAX. */
+uint64_t recording_comm_until(struct recording *recording, int32_t tid, uint64_t time);
 /* The process of a thread, or ID_NONE. */
 int32_t recording_pid_of(struct recording *recording, int32_t tid, uint64_t time);
 

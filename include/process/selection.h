@@ -26,10 +26,14 @@ struct selection {
 
 /* Its input is a struct selection. */
 extern const struct argp selection_argp;
+/* Only --pid, --tid, --cpu and --time. */
+extern const struct argp selection_scope_argp;
 void selection_deinit(struct selection *selection);
 
 /* An empty list accepts all. */
 bool id_list_accepts(const struct id_list *list, int32_t id);
+/* Whether --pid, --tid and --cpu all accept the record. */
+bool selection_accepts_scope(const struct selection *selection, const struct rec *rec);
 /* Whether --pid, --tid, --cpu, --comm and --event all accept the record. */
 bool selection_accepts(const struct selection *selection, const struct rec *rec, const char *comm,
                        const struct event *event);

@@ -45,6 +45,7 @@ enum pt_info_flags {
     PT_TRACES_USER = 1 << 4,
     PT_TRACES_KERNEL = 1 << 5,
     PT_NO_BRANCHES = 1 << 6,
+    PT_ONE_ADDRESS_SPACE = 1 << 7, /* a raw trace: guest code is looked up like any other */
 };
 
 /* Untimed. How Intel PT was set up for an event. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -32,6 +33,16 @@ void *mem_zeroed(size_t count, size_t size)
 void *mem_resize(void *old, size_t count, size_t size)
 {
     return checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));
+}
+
+void *mem_aligned(size_t size)
+{
+    const size_t cache_line = 64, huge_page = 2 * MIB;
+    if (size % huge_page)
+        return checked(aligned_alloc(cache_line, size));
+    void *memory = checked(aligned_alloc(huge_page, size));
+    madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
 }
 
 char *mem_string(const char *text)

@@ -13,12 +13,16 @@ enum {
     OPTION_SYMBOL
 };
 
-static const struct argp_option option_list[] = {
+static const struct argp_option scope_options[] = {
     {"pid", OPTION_PID, "LIST", 0, "Only these processes", 0},
     {"tid", OPTION_TID, "LIST", 0, "Only these threads", 0},
-    {"comm", OPTION_COMM, "LIST", 0, "Only threads with these names", 0},
     {"cpu", OPTION_CPU, "LIST", 0, "Only these CPUs, as in 0,2-3", 0},
     {"time", OPTION_TIME, "FROM,TO", 0, "Only this period, in seconds; either end may be empty", 0},
+    {0},
+};
+
+static const struct argp_option name_options[] = {
+    {"comm", OPTION_COMM, "LIST", 0, "Only threads with these names", 0},
     {"event", OPTION_EVENT, "LIST", 0, "Only these events", 0},
     {"dso", OPTION_DSO, "LIST", 0, "Only code in these files", 0},
     {"symbol", OPTION_SYMBOL, "LIST", 0, "Only code in these functions", 0},
@@ -80,7 +84,7 @@ static bool set_time(struct selection *selection, const char *text)
     return good && selection->from <= selection->to;
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static error_t parse_scope(int key, char *argument, struct argp_state *state)
 {
     struct selection *selection = state->input;
     switch (key) {
@@ -97,6 +101,18 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         if (!set_time(selection, argument))
             argp_error(state, "cannot read --time '%s': expected FROM,TO in seconds, the earlier first",
                        argument);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static error_t parse_names(int key, char *argument, struct argp_state *state)
+{
+    struct selection *selection = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = selection;
         return 0;
     case OPTION_COMM:
         add_names(&selection->comms, argument, false);
@@ -115,7 +131,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-const struct argp selection_argp = {.options = option_list, .parser = parse_option};
+const struct argp selection_scope_argp = {.options = scope_options, .parser = parse_scope};
+const struct argp selection_argp = {.options = name_options,
+                                    .parser = parse_names,
+                                    .children =
+                                        (const struct argp_child[]){{.argp = &selection_scope_argp}, {0}}};
 
 void selection_deinit(struct selection *selection)
 {
@@ -147,11 +167,16 @@ static bool names_accept(const struct name_list *list, const char *name, const c
     return !list->count;
 }
 
+bool selection_accepts_scope(const struct selection *selection, const struct rec *rec)
+{
+    return id_list_accepts(&selection->pids, rec->pid) && id_list_accepts(&selection->tids, rec->tid) &&
+           id_list_accepts(&selection->cpus, rec->cpu);
+}
+
 bool selection_accepts(const struct selection *selection, const struct rec *rec, const char *comm,
                        const struct event *event)
 {
-    return id_list_accepts(&selection->pids, rec->pid) && id_list_accepts(&selection->tids, rec->tid) &&
-           id_list_accepts(&selection->cpus, rec->cpu) && names_accept(&selection->comms, comm, "") &&
+    return selection_accepts_scope(selection, rec) && names_accept(&selection->comms, comm, "") &&
            names_accept(&selection->events, event ? event->name : NULL, ":/");
 }
 

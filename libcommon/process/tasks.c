@@ -89,6 +89,13 @@ const char *recording_comm(struct recording *recording, int32_t pid, int32_t tid
     return task->stand_in;
 }
 
+uint64_t recording_comm_until(struct recording *recording, int32_t tid, uint64_t time)
+{
+    const struct task *task = find_task(recording->state, tid);
+    size_t count = COUNT_UP_TO(task->names, time);
+    return count < task->names.count ? task->names.at[count].time : UINT64_MAX;
+}
+
 int32_t recording_pid_of(struct recording *recording, int32_t tid, uint64_t time)
 {
     return name_at(find_task(recording->state, tid), time).pid;
