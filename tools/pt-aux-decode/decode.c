@@ -55,11 +55,12 @@ static const struct setup *current_setup(struct source *source, uint16_t event)
     struct setup *setup = value->pointer = ARENA_NEW(&source->arena, struct setup);
     *setup = (struct setup){
         .tsc = recording->tsc,
-        .pt = pt ? *pt : (struct rec_pt_info){0},
         .filter = pt ? REC_STRING(pt, filter) : "",
         .cpuid = recording_info(recording, INFO_CPUID),
         .spare_event = (uint16_t)MAX(recording->events.count, event + 1U),
     };
+    if (pt)
+        setup->pt = *pt;
     VEC_EACH (unit, source->units)
         VEC_PUSH(setup->units, *unit);
     VEC_PUSH(source->all_setups, setup);
