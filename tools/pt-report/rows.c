@@ -1,0 +1,99 @@
+#include "rows.h"
+
+#include <inttypes.h>
+
+void rows_deinit(struct rows *rows)
+{
+    VEC_FREE(rows->sections);
+    VEC_FREE(rows->all);
+    interner_deinit(&rows->texts);
+    interner_deinit(&rows->tuples);
+    table_deinit(&rows->section_by_name);
+}
+
+struct cell rows_text(struct rows *rows, const char *text)
+{
+    return (struct cell){.kind = CELL_TEXT, .text = intern_string(&rows->texts, text)};
+}
+
+struct section *rows_section(struct rows *rows, const char *name, uint32_t rank, enum unit unit)
+{
+    name = intern_string(&rows->texts, name);
+    union table_value *value = table_put(&rows->section_by_name, (uintptr_t)name, 0);
+    if (!value->pointer) {
+        struct section fresh = {.name = name, .unit = unit, .rank = rank};
+        value->pointer = arena_copy(&rows->texts.arena, &fresh, sizeof fresh);
+        VEC_PUSH(rows->sections, value->pointer);
+    }
+    struct section *section = value->pointer;
+    section->rank = MIN(section->rank, rank);
+    return section;
+}
+
+uint32_t rows_find(struct rows *rows, struct section *section, const struct cell *cells)
+{
+    struct {
+        struct section *section;
+        struct cell cells[KEYS_MAX];
+    } tuple;
+    size_t size = rows->key_count * sizeof *cells;
+    tuple.section = section;
+    memcpy(tuple.cells, cells, size);
+    uint32_t index = intern(&rows->tuples, &tuple, sizeof section + size);
+    if (index == rows->all.count) {
+        const __typeof__(tuple) *kept = rows->tuples.keys.at[index].data;
+        VEC_PUSH(rows->all, (struct row){.cells = kept->cells, .section = section});
+    }
+    return index;
+}
+
+int sections_compare(const struct section *a, const struct section *b)
+{
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->name, b->name);
+}
+
+static int compare_sections(const void *left, const void *right)
+{
+    return sections_compare(*(struct section *const *)left, *(struct section *const *)right);
+}
+
+void rows_sort_sections(struct rows *rows)
+{
+    VEC_SORT(rows->sections, compare_sections);
+}
+
+int cells_compare(const struct cell *a, const struct cell *b, size_t count)
+{
+    for (; count; count--, a++, b++) {
+        if (a->kind != b->kind)
+            return COMPARE(a->kind, b->kind);
+        if (a->number == b->number)
+            continue;
+        if (a->kind == CELL_TEXT || a->kind == CELL_CALLER)
+            return strcmp(a->text, b->text);
+        return a->kind == CELL_SIGNED ? COMPARE((int64_t)a->number, (int64_t)b->number)
+                                      : COMPARE(a->number, b->number);
+    }
+    return 0;
+}
+
+void cell_write(const struct cell *cell, struct sheet *sheet)
+{
+    switch (cell->kind) {
+    case CELL_TEXT:
+        sheet_text(sheet, cell->text);
+        break;
+    case CELL_CALLER:
+        sheet_format(sheet, "%s (caller)", cell->text);
+        break;
+    case CELL_UNSIGNED:
+    case CELL_SIGNED:
+        sheet_id(sheet, cell->number, cell->kind == CELL_SIGNED);
+        break;
+    case CELL_HEX:
+        sheet_format(sheet, "0x%" PRIx64, cell->number);
+        break;
+    default:
+        sheet_empty(sheet);
+    }
+}
