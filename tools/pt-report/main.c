@@ -6,6 +6,8 @@ static bool write_report(struct report *report)
     switch (report->options->view) {
     case VIEW_STATS:
         return report_stats(report);
+    case VIEW_LATENCY:
+        return report_latency(report);
     default:
         return report_table(report);
     }

@@ -12,6 +12,7 @@ enum {
     OPTION_PERCENT_LIMIT,
     OPTION_FULL_SOURCE_PATH,
     OPTION_ANNOTATE,
+    OPTION_LATENCY,
     OPTION_DIFF,
     OPTION_FAIL_OVER,
 };
@@ -31,6 +32,8 @@ static const struct argp_option option_table[] = {
     {"percent-limit", OPTION_PERCENT_LIMIT, "PERCENT", 0, "Leave out rows below PERCENT", 0},
     {"full-source-path", OPTION_FULL_SOURCE_PATH, NULL, 0, "Name source files with their folders", 0},
     {"annotate", OPTION_ANNOTATE, "SYMBOL", 0, "List the source lines and instructions of a function", 0},
+    {"latency", OPTION_LATENCY, NULL, 0,
+     "From flow, time the calls of each function; --symbol adds a histogram and the slowest calls", 0},
     {"diff", OPTION_DIFF, "BASELINE", 0, "Compare with the recording BASELINE, in rows by change", 0},
     {"fail-over", OPTION_FAIL_OVER, "PERCENT", 0,
      "With --diff, exit 1 if a total grew by more than PERCENT or a recorded command failed", 0},
@@ -40,10 +43,8 @@ static const struct argp_option option_table[] = {
 };
 
 static const char *const view_options[] = {
-    [VIEW_STATS] = "--stats",
-    [VIEW_TREE] = "-g",
-    [VIEW_ANNOTATE] = "--annotate",
-    [VIEW_DIFF] = "--diff",
+    [VIEW_STATS] = "--stats", [VIEW_TREE] = "-g",           [VIEW_ANNOTATE] = "--annotate",
+    [VIEW_DIFF] = "--diff",   [VIEW_LATENCY] = "--latency",
 };
 
 static void set_view(struct argp_state *state, enum view view)
@@ -211,6 +212,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_DIFF:
         set_view(state, VIEW_DIFF);
         options->baseline = argument;
+        break;
+    case OPTION_LATENCY:
+        set_view(state, VIEW_LATENCY);
         break;
     case OPTION_STATS:
         set_view(state, VIEW_STATS);

@@ -11,6 +11,7 @@ enum view {
     VIEW_TREE,
     VIEW_ANNOTATE,
     VIEW_DIFF,
+    VIEW_LATENCY,
 };
 
 enum tree_order {

@@ -20,6 +20,7 @@ bool report_table(struct report *report);
 bool report_tree(struct report *report);
 bool report_annotate(struct report *report);
 bool report_diff(struct report *report);
+bool report_latency(struct report *report);
 
 /* Both fill `rows` from the whole profile; the second with totals, from call stacks. */
 bool rows_collect(struct report *report, struct rows *rows);
