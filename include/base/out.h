@@ -14,6 +14,7 @@ void escape_append(struct bytes *into, const char *text, size_t size, enum escap
 struct out {
     struct bytes buffer;
     struct sink sink; /* a long loop stops once sink.failed is set */
+    bool is_memory;   /* only a buffer for text to be used again: it is never flushed */
 };
 
 enum {

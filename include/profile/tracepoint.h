@@ -69,11 +69,14 @@ struct code_namer {
 };
 
 /*
- * Both append text that is neither escaped nor terminated. `namer` may be NULL.
+ * These append text that is neither escaped nor terminated. `namer` may be NULL.
  * A field reads as decimal, 0xHEX for a pointer, NAME+0xDISTANCE for code, or {A,B,C} for an array.
  */
 void tracepoint_print_field(const struct tracepoint_field *field, const struct rec_sample *sample,
                             const struct code_namer *namer, struct bytes *into);
-/* The sample by its print format, or else as NAME=VALUE pairs. */
+/* NAME=VALUE pairs, without the common fields. */
+void tracepoint_print_fields(const struct tracepoint *tracepoint, const struct rec_sample *sample,
+                             const struct code_namer *namer, struct bytes *into);
+/* The sample by its print format, or else as pairs. */
 void tracepoint_print(const struct tracepoint *tracepoint, const struct rec_sample *sample,
                       const struct code_namer *namer, struct bytes *into);

@@ -13,12 +13,14 @@ enum {
 
 bool out_init(struct out *out, const char *path, uint32_t sink_flags, struct err *err)
 {
-    out->buffer = (struct bytes){0};
+    *out = (struct out){0};
     return sink_init(&out->sink, path, sink_flags, err);
 }
 
 void out_flush(struct out *out)
 {
+    if (out->is_memory)
+        return;
     if (out->buffer.count)
         sink_write(&out->sink, out->buffer.at, out->buffer.count);
     out->buffer.count = 0;

@@ -297,8 +297,13 @@ void tracepoint_print(const struct tracepoint *tracepoint, const struct rec_samp
         if (piece->letter)
             print_conversion(piece, sample, namer, into);
     }
-    if (tracepoint->print)
-        return;
+    if (!tracepoint->print)
+        tracepoint_print_fields(tracepoint, sample, namer, into);
+}
+
+void tracepoint_print_fields(const struct tracepoint *tracepoint, const struct rec_sample *sample,
+                             const struct code_namer *namer, struct bytes *into)
+{
     const char *separator = "";
     VEC_EACH (field, tracepoint->fields) {
         if (field->is_common)

@@ -1,0 +1,171 @@
+/* Decoded trace as a line for each taken branch, or for each call. */
+#include "listing.h"
+
+#include "flow/branches.h"
+
+enum {
+    INDENT = 2,
+    DEEPEST_INDENT = 100, /* deeper calls show their depth as a number */
+    NS_PER_MICROSECOND = 1000,
+};
+
+/* As perf names the events that it makes from a trace. */
+static const char *branch_event_name(const struct event *event)
+{
+    return event->attr.exclude_kernel == event->attr.exclude_user ? "branches"
+           : event->attr.exclude_kernel                           ? "branches:u"
+                                                                  : "branches:k";
+}
+
+static inline const struct place *find_place(struct listing *listing, const struct item *item, uint32_t block,
+                                             bool at_last, uint64_t address)
+{
+    const struct dictionary *dictionary = item->dictionary;
+    if (UNLIKELY(block == NO_BLOCK))
+        return profile_place(listing->profile, item, MODE_UNKNOWN, address);
+    VEC_EXTEND(listing->block_places, (size_t)dictionary->slot + 1);
+    struct block_places *known = &listing->block_places.at[dictionary->slot];
+    VEC_EXTEND(*known, 2 * dictionary->blocks.count);
+    const struct place **place = &known->at[2 * (size_t)block + at_last];
+    if (UNLIKELY(!*place)) {
+        const struct place *start = profile_block_place(listing->profile, dictionary, block);
+        uint32_t distance = at_last ? block_last(&dictionary->blocks.at[block]) : 0;
+        *place = !distance ? start
+                           : profile_image_place(listing->profile, start->image, start->offset + distance,
+                                                 start->function->is_kernel);
+    }
+    return *place;
+}
+
+void flow_retire(struct listing *listing, const struct dictionary *dictionary)
+{
+    if (dictionary->slot < listing->block_places.count)
+        VEC_FREE(listing->block_places.at[dictionary->slot]);
+}
+
+void flow_list_branches(struct listing *listing, const struct item *item, struct line *line)
+{
+    bool is_text = listing->options.format == FORMAT_TEXT;
+    uint32_t columns = is_text ? text_columns(listing, line, false) : listing->column_set;
+    /* Without its flags, a row where tracing starts or ends would pass for a taken branch. */
+    uint32_t hidden = is_text || (columns & COLUMN(FLAGS)) ? 0 : BRANCH_TRACE_BEGIN | BRANCH_TRACE_END;
+    bool has_head = false;
+    line->event_name = branch_event_name(item->event);
+    line->period = 1;
+
+    struct branches branches = branches_start(&item->batch);
+    for (struct branch branch; columns && branches_next(&branches, &branch);) {
+        line->place = find_place(listing, item, branch.from_block, true, branch.from);
+        line->target = find_place(listing, item, branch.to_block, false, branch.to);
+        const struct function *function = (branch.from ? line->place : line->target)->function;
+        if ((branch.flags & hidden) || !function->is_selected)
+            continue;
+        uint64_t time = listing_time(listing, branch.time);
+        enum cpu_mode mode = function->is_kernel ? MODE_KERNEL : MODE_USER;
+        has_head &=
+            mode == line->mode &&
+            (listing->options.nanoseconds ? time == line->time
+                                          : time / NS_PER_MICROSECOND == line->time / NS_PER_MICROSECOND);
+        line->time = time;
+        line->mode = mode;
+        line->ip = branch.from;
+        line->addr = branch.to;
+        line->branch = branch.flags;
+        if (!is_text) {
+            table_row(listing, line);
+            continue;
+        }
+        if (!has_head) {
+            listing->head.buffer.count = 0;
+            text_head(listing, line, columns, false, &listing->head);
+            has_head = true;
+        }
+        out_snippet(listing->out, snippet_of(&listing->head));
+        text_branch(listing, line, columns);
+    }
+}
+
+static const char *call_remark(uint32_t flags, bool is_return)
+{
+    if (is_return)
+        return flags & CALL_UNWOUND ? " [unwound]" : flags & CALL_NO_END ? " [end not seen]" : "";
+    return flags & CALL_NO_START ? " [start not seen]"
+           : flags & CALL_SIGNAL ? " [from untraced code]"
+           : flags & CALL_TAIL   ? " [tail call]"
+                                 : "";
+}
+
+static void put_call(struct listing *listing, const struct line *line, const struct call_frame *frame,
+                     uint64_t duration)
+{
+    struct out *out = listing->out;
+    bool is_return = line->branch & BRANCH_RETURN;
+    uint32_t columns = text_columns(listing, line, false);
+    text_head(listing, line, columns, false, out);
+    if (columns & COLUMN(IP)) {
+        out_hex(out, line->ip, 16, ' ');
+        out_char(out, ' ');
+    }
+    out_repeat(out, ' ', INDENT * MIN(line->depth - 1, DEEPEST_INDENT));
+    if (line->depth > DEEPEST_INDENT || (columns & COLUMN(DEPTH))) {
+        out_char(out, '[');
+        out_decimal(out, line->depth, 0, 0);
+        out_text(out, "] ");
+    }
+    out_text(out, is_return ? "} " : "");
+    out_snippet(out, label_name(listing, line->function->name));
+    if (is_return && !(frame->flags & (CALL_NO_START | CALL_NO_END))) {
+        out_char(out, ' ');
+        out_decimal(out, duration, 0, 0);
+        out_text(out, " ns");
+    } else if (!is_return && (columns & COLUMN(DSO))) {
+        out_text(out, " (");
+        out_snippet(out, label_name(listing, line->function->dso));
+        out_char(out, ')');
+    }
+    out_text(out, call_remark(frame->flags, is_return));
+    out_text(out, listing->options.show_returns && !is_return ? " {\n" : "\n");
+}
+
+static void list_call(struct listing *listing, const struct call_thread *thread,
+                      const struct call_frame *frame, enum branch_flags branch)
+{
+    if (!frame->function->is_selected)
+        return;
+    const struct event *event = recording_event(thread->recording, thread->event);
+    struct line line = {.recording = thread->recording,
+                        .event = event,
+                        .comm = recording_comm(thread->recording, thread->pid, thread->tid, thread->time),
+                        .event_name = event->name,
+                        .pid = thread->pid,
+                        .tid = thread->tid,
+                        .cpu = thread->cpu,
+                        .mode = frame->mode,
+                        .time = listing_time(listing, thread->time),
+                        .ip = frame->address,
+                        .function = frame->function,
+                        .branch = branch,
+                        .depth = thread->frames.count};
+    if (listing->options.format == FORMAT_TEXT)
+        put_call(listing, &line, frame, thread->time - frame->time);
+    else
+        table_row(listing, &line);
+}
+
+static void enter(void *listing, const struct call_thread *thread, struct call_frame *frame)
+{
+    list_call(listing, thread, frame, BRANCH_CALL);
+}
+
+static void leave(void *listing, const struct call_thread *thread, struct call_frame *frame)
+{
+    list_call(listing, thread, frame, BRANCH_RETURN);
+}
+
+struct calls *flow_create_calls(struct listing *listing)
+{
+    return profile_calls_create(listing->profile,
+                                (struct calls_visitor){.enter = enter,
+                                                       .leave = listing->options.show_returns ? leave : NULL,
+                                                       .context = listing});
+}
