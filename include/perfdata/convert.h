@@ -14,12 +14,15 @@ void converter_destroy(struct converter *converter);
 void converter_add_event(struct converter *converter, uint16_t event, const uint8_t *attr, size_t attr_size);
 /* Says that the kernel's `id` belongs to `event`. */
 void converter_add_id(struct converter *converter, uint16_t event, uint64_t id);
+/* Gives a build ID to later mappings of the file `name` that have none of their own. */
+void converter_add_build_id(struct converter *converter, const char *name, const uint8_t *id, size_t size);
 
 /* What the kernel says about any record. Absent fields are ID_NONE, or time 0. */
 struct record_origin {
     uint64_t time;
     int32_t pid, tid, cpu;
     uint16_t event;
+    bool is_timed; /* time 0 is also what perf gives the tasks and mappings that it found at the start */
 };
 
 /* `record` starts with a perf_event_header, and that header's size is readable. It need not be aligned. */
@@ -32,3 +35,9 @@ bool converter_origin(struct converter *converter, const uint8_t *record, struct
  */
 bool converter_convert(struct converter *converter, const uint8_t *record, bool lend, struct bytes *into,
                        struct err *err);
+
+/*
+ * Sets the `kind`, `offset`, `anchor` and `image` of a mapping from its name, start and file offset, and
+ * appends it. head.pid is ID_NONE for the kernel's.
+ */
+void map_append(struct bytes *into, struct rec_map *map, const char *name);

@@ -10,7 +10,7 @@ struct feed {
     struct bytes window;
     const char *name;
     int fd;
-    bool is_pipe, ended;
+    bool is_pipe, ended, owns_file;
     int32_t read_error; /* the errno that ended the input, or 0 */
     /* Called before a read that would wait. */
     void (*idle)(void *context);
@@ -21,6 +21,8 @@ struct feed {
 bool feed_init(struct feed *feed, const char *path, struct err *err);
 /* Over bytes in memory, which are aligned to 8 and outlive the feed. */
 void feed_init_memory(struct feed *feed, const uint8_t *data, size_t size);
+/* Gives up the descriptor of a feed that is read to its end. A mapped file stays readable. */
+void feed_close_file(struct feed *feed);
 void feed_deinit(struct feed *feed);
 
 size_t feed_refill(struct feed *feed, size_t size);

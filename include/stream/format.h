@@ -151,7 +151,8 @@ struct rec_end {
 #define INFO_CPUID "cpuid"     /* as perf has it: "GenuineIntel,6,78,3" */
 #define INFO_CPU "cpu"         /* the model's name */
 #define INFO_COMMAND "command"
-#define INFO_KCORE "kcore" /* the path of a folder with kcore, kallsyms and modules */
+#define INFO_REALTIME_OFFSET "realtime-offset" /* nanoseconds from the recording's clock to the epoch's */
+#define INFO_KCORE "kcore"                     /* the path of a folder with kcore, kallsyms and modules */
 
 struct rec_info {
     struct rec head;

@@ -33,7 +33,7 @@ static bool attach(struct feed *feed, struct err *err)
     feed->is_pipe = !S_ISREG(status.st_mode) || lseek(feed->fd, 0, SEEK_CUR) != 0;
     if (feed->is_pipe)
         return true;
-    feed->ended = true;
+    feed->ended = feed->owns_file = true;
     if (!file_map(feed->fd, &feed->file, err))
         return false;
     feed->at = feed->file.data;
@@ -53,13 +53,18 @@ bool feed_init(struct feed *feed, const char *path, struct err *err)
     return false;
 }
 
-void feed_deinit(struct feed *feed)
+void feed_close_file(struct feed *feed)
 {
-    if (feed->fd >= 0)
-        file_unmap(&feed->file);
     if (feed->fd > STDIN_FILENO)
         close(feed->fd);
     feed->fd = -1;
+}
+
+void feed_deinit(struct feed *feed)
+{
+    if (feed->owns_file)
+        file_unmap(&feed->file);
+    feed_close_file(feed);
     feed->at = feed->end = NULL;
     VEC_FREE(feed->window);
 }
