@@ -237,8 +237,11 @@ static void return_to(struct callstack *stack, const struct site *site)
     struct call_frame *top = top_of(stack);
     if (top->state & FRAME_IN_THUNK) {
         top->state &= (uint8_t)~FRAME_IN_THUNK;
-        jump(stack, site, TRANSFER_INDIRECT);
-        return;
+        /* A return thunk goes to the caller, and a retpoline anywhere else. */
+        if (site->flags & CODE_IS_START || !matches(top, site, MATCH_RETURN)) {
+            jump(stack, site, TRANSFER_INDIRECT);
+            return;
+        }
     }
     leave_part(stack);
     top = top_of(stack);
@@ -305,8 +308,10 @@ static bool resumes_at(uint64_t expected, const struct site *site)
 static void come_back(struct callstack *stack, const struct site *site, uint64_t expected)
 {
     if (depth_of(stack) && top_of(stack)->state & FRAME_TRAMPOLINE && !resumes_at(expected, site)) {
+        expected = top_of(stack)->return_address;
         /* The handler may have changed the context that it returns to. */
-        expected = is_in_middle(site) ? 0 : top_of(stack)->return_address;
+        if (is_in_middle(site) && !resumes_at(expected, site))
+            expected = 0;
         callstack_pop(stack);
     }
     if (!depth_of(stack) || resumes_at(expected, site)) {
@@ -329,7 +334,7 @@ static void exit_to(struct callstack *stack, const struct site *site)
 {
     if (is_kernel(site->mode)) {
         /* Linux serializes with an iret to the next instruction. */
-        if (site->address != stack->next)
+        if (site->address != stack->next || matches(top_of(stack), site, MATCH_RETURN))
             leave_kernel(stack, false);
         settle(stack, site);
     } else if (is_kernel(top_of(stack)->mode)) {

@@ -92,7 +92,7 @@ static inline void callstack_arrive(struct callstack *stack, const struct site *
     const struct call_frame *frames = stack->thread.frames.at;
     if (stack->pending == TRANSFER_CALL && depth < CALLS_MAX_DEPTH)
         callstack_push(stack, site, stack->next, 0);
-    else if (stack->pending == TRANSFER_RETURN && depth > 1 &&
+    else if (stack->pending == TRANSFER_RETURN && depth > 1 && !frames[depth - 1].state &&
              frames[depth - 1].return_address == site->address && frames[depth - 2].scope == site->scope)
         callstack_pop(stack);
     else
