@@ -83,8 +83,8 @@ void calls_finish(struct calls *calls);
 void calls_destroy(struct calls *calls);
 
 /*
- * The thread of a batch, made ready for it. NULL if the batch is from a shard that does not follow the
- * earlier ones. The thread lives until calls_destroy().
+ * The thread of a batch, made ready for it. NULL if the batch is from a shard, unless all shards come
+ * merged in time order. The thread lives until calls_destroy().
  */
 struct call_thread *calls_thread(struct calls *calls, const struct batch *batch, struct err *err);
 /* Follows the rest of the batch. Fails past CALLS_MAX_DEPTH. */

@@ -20,6 +20,7 @@ enum calltree_root {
 struct calltree_options {
     enum calltree_root root;
     bool inlines;
+    bool keep_all_code; /* every stack counts, whatever --dso and --symbol say */
 };
 
 enum node_kind {

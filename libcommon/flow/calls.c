@@ -41,7 +41,7 @@ struct calls {
     VEC(struct callstack *) stacks;
     struct table stack_by_id;
     struct table origins;       /* a recording's ID gives 1 + the index of its first shard's recording */
-    struct table shards;        /* origin and shard number: present once its header has come */
+    struct table shards;        /* by origin: how many headers have come */
     VEC(struct digest) digests; /* by slot */
 };
 
@@ -154,10 +154,7 @@ static uint64_t thread_key(const struct rec *rec)
 void calls_apply(struct calls *calls, struct recording *recording, const struct rec *rec)
 {
     if (rec->type == REC_HEADER && recording->header.shards > 1) {
-        /* A shard is present only if all before it are. */
-        uint64_t origin = origin_of(calls, recording), shard = recording->header.shard;
-        if (shard == 1 || table_get(&calls->shards, origin, shard - 1).number)
-            table_put(&calls->shards, origin, shard)->number = 1;
+        table_put(&calls->shards, origin_of(calls, recording), 0)->number++;
     } else if (rec->type == REC_GAP) {
         struct callstack *stack =
             table_get(&calls->stack_by_id, origin_of(calls, recording), thread_key(rec)).pointer;
@@ -202,15 +199,18 @@ struct call_thread *calls_thread(struct calls *calls, const struct batch *batch,
     }
     struct callstack *stack = slot->pointer;
     struct call_thread *thread = &stack->thread;
+    bool follows = follows_on(stack, *batch);
+    /* Shards take turns, so all must be open, and each must go on where another left off. */
     if (recording->header.shards > 1 && recording != thread->recording &&
-        (!table_get(&calls->shards, origin, recording->header.shard).number || batch->time < thread->time)) {
+        (table_get(&calls->shards, origin, 0).number < recording->header.shards ||
+         batch->time < thread->time || !follows)) {
         err_set(err,
                 "cannot follow calls in shard %u of %u: a shard holds no call stack at its start; "
-                "give all shards in their order, or decode without --shard",
+                "merge all shards into time order with pt-sort, or decode without --shard",
                 recording->header.shard, recording->header.shards);
         return NULL;
     }
-    if (!follows_on(stack, *batch))
+    if (!follows)
         cut_at_end(calls, stack);
     thread->recording = recording;
     thread->cpu = head->cpu;

@@ -60,12 +60,17 @@ static uint32_t inner_node(const struct call_frame *frame)
     return (uint32_t)frame->data;
 }
 
+static inline bool counts(const struct calltree *tree, const struct function *function)
+{
+    return function->is_selected || tree->options.keep_all_code;
+}
+
 /* Gives `frame` what the thread has run since the last charge. */
 static inline void charge(struct calltree *tree, const struct call_thread *thread,
                           const struct call_frame *frame)
 {
     struct thread_place *cursor = &tree->threads.at[thread->index];
-    if (frame->function->is_selected)
+    if (counts(tree, frame->function))
         tree->nodes.growing.at[inner_node(frame)].self += thread->weight - cursor->charged;
     cursor->charged = thread->weight;
 }
@@ -186,7 +191,7 @@ static uint32_t descend_chain(struct calltree *tree, uint32_t node, const struct
 
 void calltree_put_sample(struct calltree *tree, const struct item *item, uint64_t weight)
 {
-    if (!item->place->function->is_selected)
+    if (!counts(tree, item->place->function))
         return;
     struct profile_stack stack = profile_stack(tree->profile, item);
     uint32_t node = root_of(tree, item);
@@ -227,7 +232,7 @@ static void charge_block(struct calltree *tree, struct call_thread *thread, cons
                          uint32_t block)
 {
     struct call_frame *frame = &VEC_LAST(thread->frames);
-    bool by_instruction = !(batch->rec->flags & FLOW_WEIGHT_IS_BRANCHES) && frame->function->is_selected;
+    bool by_instruction = !(batch->rec->flags & FLOW_WEIGHT_IS_BRANCHES) && counts(tree, frame->function);
     for (const struct inline_run *run = runs_of(tree, batch->dictionary, block);; run++) {
         uint32_t node = descend_chain(tree, function_node(frame), frame->function, run->chain);
         if (run->is_last) {

@@ -33,10 +33,10 @@ static enum tool_status run(const struct profile_options *options, const char *s
     struct profile *profile = profile_open(options, &err);
     if (!profile)
         return tool_fail(&err);
-    struct calltree *tree =
-        calltree_create(profile, &(struct calltree_options){strcmp(shape, "threads") == 0 ? CALLTREE_BY_THREAD
-                                                                                          : CALLTREE_BY_EVENT,
-                                                            strcmp(shape, "inlines") == 0});
+    struct calltree *tree = calltree_create(
+        profile, &(struct calltree_options){.root = strcmp(shape, "threads") == 0 ? CALLTREE_BY_THREAD
+                                                                                  : CALLTREE_BY_EVENT,
+                                            .inlines = strcmp(shape, "inlines") == 0});
     enum tool_status status = TOOL_DONE;
     for (struct item item; !status && profile_next(profile, &item);)
         if (!calltree_put(tree, &item, &err))
