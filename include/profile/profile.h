@@ -16,6 +16,7 @@ struct profile_options {
     struct selection selection;
     struct symbols_options symbols;
     /* The rest is set by the tool. */
+    const char *label;    /* starts each message, for a tool that reads two profiles; or NULL */
     bool in_time_order;   /* otherwise only each thread's flow is in order */
     bool allow_undecoded; /* takes any recording as it is, and does not comment on what it holds */
     bool without_names;   /* no symbols are read, unless --symbol needs them: an image is one function, "" */
@@ -28,7 +29,7 @@ extern const struct argp profile_argp;
 /* A function, or an address that lies in none. Equal names in equally named images are one function. */
 struct function {
     uint32_t index;   /* counts from 0 */
-    const char *name; /* for an unknown one, "0xOFFSET" */
+    const char *name; /* for an unknown one, "0xOFFSET"; equal names are equal pointers */
     const char *dso;  /* the image's short name, or "[unknown]"; equal names are equal pointers */
     bool is_kernel, is_unknown;
     bool is_selected; /* by --dso and --symbol */
@@ -69,6 +70,7 @@ struct profile {
     struct recordings recordings;
     struct symbols *symbols;
     uint64_t gaps, lost, throttles, undecoded_bytes; /* so far */
+    uint64_t cut_stacks;                             /* among those that profile_stack() gave */
     bool has_estimated_times;                        /* among the items so far */
     struct profile_state *state;
 };

@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 enum {
@@ -10,6 +11,17 @@ enum {
     LISTED_FILES = 4,
     LISTED_EVENTS = 12,
 };
+
+void notes_say(const struct profile *profile, const char *format, ...)
+{
+    const char *label = profile->state->options->label;
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    tool_warn("%s%s%s", label ? label : "", label ? ": " : "", text);
+}
 
 static const char *plural(uint64_t count)
 {
@@ -83,11 +95,12 @@ static void note_gaps(const struct profile *profile)
     uint64_t left = profile->gaps;
     for (size_t i = 0; i < MIN(causes.count, LISTED_CAUSES); i++) {
         const struct cause *cause = &causes.at[i];
-        tool_warn("%" PRIu64 " gap%s in the trace: %s", cause->count, plural(cause->count), cause->text);
+        notes_say(profile, "%" PRIu64 " gap%s in the trace: %s", cause->count, plural(cause->count),
+                  cause->text);
         left -= cause->count;
     }
     if (left)
-        tool_warn("%" PRIu64 " more gap%s of other causes: pt-script --raw lists them all", left,
+        notes_say(profile, "%" PRIu64 " more gap%s of other causes: pt-script --raw lists them all", left,
                   plural(left));
     VEC_FREE(causes);
 }
@@ -130,7 +143,7 @@ static int compare_unnamed(const void *left, const void *right)
 }
 
 /* One line for files that lack names for the same reason. */
-static void note_unnamed_files(const struct unnamed *files, size_t count)
+static void note_unnamed_files(const struct profile *profile, const struct unnamed *files, size_t count)
 {
     struct bytes list = {0};
     uint64_t samples = 0;
@@ -145,7 +158,7 @@ static void note_unnamed_files(const struct unnamed *files, size_t count)
         snprintf(more, sizeof more, " and %zu more", count - listed);
     if (samples)
         snprintf(amount, sizeof amount, "%" PRIu64 " sample%s", samples, plural(samples));
-    tool_warn("no names for %s in %s%s: %s", amount, (const char *)list.at, more, files->why);
+    notes_say(profile, "no names for %s in %s%s: %s", amount, (const char *)list.at, more, files->why);
     VEC_FREE(list);
 }
 
@@ -171,15 +184,16 @@ static void note_unnamed(struct profile *profile)
     for (size_t first = 0, next = 0; first < files.count; first = next) {
         while (next < files.count && strcmp(files.at[next].why, files.at[first].why) == 0)
             next++;
-        note_unnamed_files(&files.at[first], next - first);
+        note_unnamed_files(profile, &files.at[first], next - first);
     }
     VEC_FREE(files);
 
     if (places->unmapped_samples && !places->without_names)
-        tool_warn("no names for %" PRIu64 " sample%s: the recording has no mapping at the address",
+        notes_say(profile, "no names for %" PRIu64 " sample%s: the recording has no mapping at the address",
                   places->unmapped_samples, plural(places->unmapped_samples));
     if (has_jit || has_unread_jitdump(profile))
-        tool_warn("JIT code has no names: put pt-jit-inject in the pipeline, before any pt-aux-decode");
+        notes_say(profile,
+                  "JIT code has no names: put pt-jit-inject in the pipeline, before any pt-aux-decode");
 }
 
 static void note_empty_selection(const struct profile *profile)
@@ -194,9 +208,10 @@ static void note_empty_selection(const struct profile *profile)
                 list_add(&list, (*event)->name);
         }
     if (profile->state->options->selection.events.count && list.count)
-        tool_warn("nothing to show: the selection matches nothing; the events are %s", (const char *)list.at);
+        notes_say(profile, "nothing to show: the selection matches nothing; the events are %s",
+                  (const char *)list.at);
     else
-        tool_warn("nothing to show: the selection matches nothing in the recording");
+        notes_say(profile, "nothing to show: the selection matches nothing in the recording");
     VEC_FREE(list);
     interner_deinit(&seen);
 }
@@ -207,19 +222,24 @@ void notes_print(struct profile *profile)
     if (!state->options->allow_undecoded) {
         note_unnamed(profile);
         if (state->addressless_samples)
-            tool_warn("%" PRIu64 " tracepoint sample%s at address 0: 32-bit ARM kernels before 2015 did not "
+            notes_say(profile,
+                      "%" PRIu64 " tracepoint sample%s at address 0: 32-bit ARM kernels before 2015 did not "
                       "record where a tracepoint fired; an event's call_site field names its caller",
                       state->addressless_samples, plural(state->addressless_samples));
+        if (profile->cut_stacks)
+            notes_say(profile, "%" PRIu64 " stack%s could not be unwound to the outermost frame",
+                      profile->cut_stacks, plural(profile->cut_stacks));
         note_gaps(profile);
         if (profile->lost)
-            tool_warn("%" PRIu64 " event%s lost while recording", profile->lost, plural(profile->lost));
+            notes_say(profile, "%" PRIu64 " event%s lost while recording", profile->lost,
+                      plural(profile->lost));
         if (!state->offered)
-            tool_warn("nothing to show: the recording has no samples and no decoded trace%s",
+            notes_say(profile, "nothing to show: the recording has no samples and no decoded trace%s",
                       profile->gaps ? " between its gaps" : "");
         else if (!state->selected)
             note_empty_selection(profile);
     }
     struct err how;
     if (profile_command_failed(profile, &how))
-        tool_warn("%s", how.text);
+        notes_say(profile, "%s", how.text);
 }

@@ -185,6 +185,7 @@ struct profile_stack profile_stack(struct profile *profile, const struct item *i
     symbols_stack(profile->symbols, item->recording, REC_AS(sample, item->rec), &places->stack);
     const struct stack_frame *frames = places->stack.frames.at;
     size_t count = places->stack.frames.count;
+    profile->cut_stacks += places->stack.is_cut;
     VEC_RESERVE(places->stack_places, count);
     for (size_t i = 0; i < count; i++)
         places->stack_places.at[i] =

@@ -301,8 +301,10 @@ enum tool_status profile_close(struct profile *profile)
     if (state->ended && !state->failed)
         notes_print(profile);
     enum tool_status status = close_inputs(state);
-    if (state->failed || state->is_incomplete)
-        status = tool_fail(&state->err);
+    if (state->failed || state->is_incomplete) {
+        notes_say(profile, "%s", state->err.text);
+        status = TOOL_FAILED;
+    }
 
     state->dictionaries.retiring = NULL;
     dictionaries_deinit(&state->dictionaries);

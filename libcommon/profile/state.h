@@ -80,6 +80,8 @@ void places_count_unnamed(struct places *places, const struct place *place);
 /* Narrows the batch to the period, perhaps as a copy in `scratch`. False if nothing of it is left. */
 bool batch_cut(struct batch *batch, uint64_t from, uint64_t to, struct bytes *scratch);
 
+/* tool_warn(), with the profile's label. */
+PRINTF_LIKE(2, 3) void notes_say(const struct profile *profile, const char *format, ...);
 void notes_count_gap(struct profile *profile, const struct rec_gap *gap);
 /* Says on standard error what a reader of the result should know. */
 void notes_print(struct profile *profile);

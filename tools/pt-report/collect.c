@@ -285,7 +285,7 @@ static void add_item(struct collector *collector, struct item *item)
     }
 }
 
-bool rows_collect(struct report *report, struct rows *rows)
+bool rows_collect_self(struct report *report, struct rows *rows)
 {
     const struct report_options *options = report->options;
     struct collector collector = {
@@ -300,10 +300,7 @@ bool rows_collect(struct report *report, struct rows *rows)
     for (struct item item; profile_next(report->profile, &item);)
         add_item(&collector, &item);
 
-    struct err err;
-    bool good = !profile_failed(report->profile) &&
-                (contexts_check_fields(&collector.contexts, report->profile, &err) ||
-                 report_refuse(report, TOOL_USAGE, &err));
+    bool good = contexts_finish(&collector.contexts, report);
     contexts_deinit(&collector.contexts);
     labels_deinit(&collector.labels);
     tally_deinit(&collector.tally);

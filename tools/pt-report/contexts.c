@@ -215,7 +215,7 @@ static bool check_field(struct contexts *contexts, const struct profile *profile
     return exists;
 }
 
-bool contexts_check_fields(struct contexts *contexts, const struct profile *profile, struct err *err)
+static bool check_fields(struct contexts *contexts, const struct profile *profile, struct err *err)
 {
     const struct report_options *options = contexts->options;
     for (size_t i = 0; options->has_sort && i < options->keys.count; i++)
@@ -233,4 +233,12 @@ bool contexts_check_fields(struct contexts *contexts, const struct profile *prof
         tool_warn("%s is negative in %" PRIu64 " of the samples, which weigh 0", options->weight,
                   contexts->negative_weights);
     return true;
+}
+
+bool contexts_finish(struct contexts *contexts, struct report *report)
+{
+    struct err err;
+    if (profile_failed(report->profile))
+        return false;
+    return check_fields(contexts, report->profile, &err) || report_refuse(report, TOOL_USAGE, &err);
 }

@@ -1,9 +1,8 @@
 /* What the items of one event and thread have in common: their section, thread cells, fields and weight. */
 #pragma once
 
-#include "options.h"
 #include "profile/tracepoint.h"
-#include "rows.h"
+#include "report.h"
 
 /* Fields that no key looks at are zero, so that more items share a context. */
 struct context_identity {
@@ -45,8 +44,8 @@ void contexts_deinit(struct contexts *contexts);
 /* Of a sample or of flow. */
 const struct context *contexts_find(struct contexts *contexts, const struct item *item);
 
-/* After the last item. Fails if --sort or --weight names a field that no event has. */
-bool contexts_check_fields(struct contexts *contexts, const struct profile *profile, struct err *err);
+/* After the last item. False if the profile failed, or if --sort or --weight names a field of no event. */
+bool contexts_finish(struct contexts *contexts, struct report *report);
 
 /* The kernel's weight of a sample, such as the latency of a load. False if it has none. */
 bool sample_weight_value(const struct rec_sample *sample, uint64_t *value);

@@ -12,8 +12,7 @@ static void write_part(const struct report *report, const struct section *sectio
 {
     const struct report_options *options = report->options;
     struct sheet *sheet = report->sheet;
-    /* A period says less to a person than the number of samples behind it. */
-    bool shows_weight = section->unit >= UNIT_FIELD;
+    bool shows_weight = unit_is_shown(section->unit);
     sheet_column(sheet, "event", NULL, ALIGN_LEFT);
     sheet_column(sheet, NULL, options->children ? "Total" : NULL, ALIGN_RIGHT);
     sheet_column(sheet, NULL, "Self", ALIGN_RIGHT);

@@ -8,6 +8,12 @@ static bool write_report(struct report *report)
         return report_stats(report);
     case VIEW_LATENCY:
         return report_latency(report);
+    case VIEW_TREE:
+        return report_tree(report);
+    case VIEW_ANNOTATE:
+        return report_annotate(report);
+    case VIEW_DIFF:
+        return report_diff(report);
     default:
         return report_table(report);
     }

@@ -34,6 +34,7 @@ static const struct argp_option option_table[] = {
     {"annotate", OPTION_ANNOTATE, "SYMBOL", 0, "List the source lines and instructions of a function", 0},
     {"latency", OPTION_LATENCY, NULL, 0,
      "From flow, time the calls of each function; --symbol adds a histogram and the slowest calls", 0},
+    {"disassembler-style", 'M', "STYLE", 0, "With --annotate: att (default) or intel", 0},
     {"diff", OPTION_DIFF, "BASELINE", 0, "Compare with the recording BASELINE, in rows by change", 0},
     {"fail-over", OPTION_FAIL_OVER, "PERCENT", 0,
      "With --diff, exit 1 if a total grew by more than PERCENT or a recorded command failed", 0},
@@ -150,13 +151,15 @@ static void finish(struct argp_state *state)
     choose_keys(options);
     if (has_stacks)
         check_stack_keys(state, &options->keys);
+    if (options->view == VIEW_TREE && !keys_have(&options->keys, FUNCTION_KEYS))
+        keys_add(&options->keys, "sym", &(struct err){0});
     options->branch_stack |= keys_have_branches(&options->keys);
     if (options->branch_stack && (has_stacks || options->weight))
         argp_error(state, "branches are counted one by one: -g, --children and --weight do not apply");
 
     profile->allow_undecoded = options->view == VIEW_STATS;
     profile->expand_counters = options->view != VIEW_STATS;
-    profile->keep_all_code = has_stacks || options->branch_stack;
+    profile->keep_all_code = has_stacks || options->branch_stack || options->annotated;
     profile->without_names = options->view == VIEW_STATS ||
                              (has_rows && !has_stacks &&
                               !keys_have(&options->keys, (CODE_KEYS & ~KEY_BIT(KEY_DSO)) |
@@ -183,6 +186,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case 'b':
         options->branch_stack = true;
+        break;
+    case 'M':
+        options->intel_syntax = strcmp(argument, "intel") == 0;
+        if (!options->intel_syntax && strcmp(argument, "att") != 0)
+            argp_error(state, "cannot read -M '%s': expected att or intel", argument);
         break;
     case 'g':
         take_call_graph(state, argument);

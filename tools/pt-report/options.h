@@ -32,9 +32,15 @@ struct report_options {
     enum tree_order tree_order;
     double percent_limit; /* negative if not given */
     const char *annotated;
+    bool intel_syntax;
     char *baseline;
     double fail_over; /* negative if not given */
 };
+
+static inline bool selects_code(const struct report_options *options)
+{
+    return options->profile.selection.dsos.count || options->profile.selection.symbols.count;
+}
 
 /* Ends the tool on a usage error. */
 void options_parse(struct report_options *options, int argc, char **argv);

@@ -22,6 +22,8 @@ bool report_annotate(struct report *report);
 bool report_diff(struct report *report);
 bool report_latency(struct report *report);
 
-/* Both fill `rows` from the whole profile; the second with totals, from call stacks. */
+/* Fills `rows` from the whole profile, in one of the two ways below. */
 bool rows_collect(struct report *report, struct rows *rows);
+bool rows_collect_self(struct report *report, struct rows *rows);
+/* From call stacks, for --children. */
 bool rows_collect_totals(struct report *report, struct rows *rows);

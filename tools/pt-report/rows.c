@@ -1,6 +1,7 @@
 #include "rows.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 void rows_deinit(struct rows *rows)
 {
@@ -69,7 +70,7 @@ int cells_compare(const struct cell *a, const struct cell *b, size_t count)
             return COMPARE(a->kind, b->kind);
         if (a->number == b->number)
             continue;
-        if (a->kind == CELL_TEXT || a->kind == CELL_CALLER)
+        if (cell_is_text(a))
             return strcmp(a->text, b->text);
         return a->kind == CELL_SIGNED ? COMPARE((int64_t)a->number, (int64_t)b->number)
                                       : COMPARE(a->number, b->number);
@@ -77,23 +78,33 @@ int cells_compare(const struct cell *a, const struct cell *b, size_t count)
     return 0;
 }
 
+void cell_append(const struct cell *cell, struct bytes *into)
+{
+    char rest[32] = "";
+    if (cell_is_text(cell))
+        bytes_append(into, cell->text, strlen(cell->text));
+    if (cell->kind == CELL_CALLER || cell->kind == CELL_INLINED)
+        snprintf(rest, sizeof rest, " (%s)", cell->kind == CELL_CALLER ? "caller" : "inlined");
+    else if (cell->kind == CELL_SIGNED)
+        snprintf(rest, sizeof rest, "%" PRId64, (int64_t)cell->number);
+    else if (cell->kind == CELL_UNSIGNED || cell->kind == CELL_HEX)
+        snprintf(rest, sizeof rest, cell->kind == CELL_HEX ? "0x%" PRIx64 : "%" PRIu64, cell->number);
+    bytes_append(into, rest, strlen(rest));
+}
+
 void cell_write(const struct cell *cell, struct sheet *sheet)
 {
-    switch (cell->kind) {
-    case CELL_TEXT:
-        sheet_text(sheet, cell->text);
-        break;
-    case CELL_CALLER:
-        sheet_format(sheet, "%s (caller)", cell->text);
-        break;
-    case CELL_UNSIGNED:
-    case CELL_SIGNED:
-        sheet_id(sheet, cell->number, cell->kind == CELL_SIGNED);
-        break;
-    case CELL_HEX:
-        sheet_format(sheet, "0x%" PRIx64, cell->number);
-        break;
-    default:
+    if (cell->kind == CELL_NONE) {
         sheet_empty(sheet);
+    } else if (cell->kind == CELL_TEXT) {
+        sheet_text(sheet, cell->text);
+    } else if (cell->kind == CELL_UNSIGNED || cell->kind == CELL_SIGNED) {
+        sheet_id(sheet, cell->number, cell->kind == CELL_SIGNED);
+    } else {
+        struct bytes text = {0};
+        cell_append(cell, &text);
+        VEC_PUSH(text, 0);
+        sheet_text(sheet, (const char *)text.at);
+        VEC_FREE(text);
     }
 }

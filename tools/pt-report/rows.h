@@ -9,6 +9,7 @@ enum cell_kind {
     CELL_NONE,
     CELL_TEXT,
     CELL_CALLER, /* text that names the caller of the code that was asked for */
+    CELL_INLINED,
     CELL_UNSIGNED,
     CELL_SIGNED,
     CELL_HEX,
@@ -23,6 +24,11 @@ struct cell {
     };
 };
 
+static inline bool cell_is_text(const struct cell *cell)
+{
+    return cell->kind == CELL_TEXT || cell->kind == CELL_CALLER || cell->kind == CELL_INLINED;
+}
+
 enum unit {
     UNIT_EVENTS, /* periods */
     UNIT_NANOSECONDS,
@@ -31,6 +37,12 @@ enum unit {
     UNIT_INSTRUCTIONS,
     UNIT_BRANCHES,
 };
+
+/* Whether text shows the weights themselves. A period says less to a person than the number of samples. */
+static inline bool unit_is_shown(enum unit unit)
+{
+    return unit >= UNIT_FIELD;
+}
 
 /* The rows of one event. Events of equal name are one. */
 struct section {
@@ -48,6 +60,7 @@ struct row {
     struct section *section;
     uint64_t self, total, samples;
     uint64_t baseline;
+    bool is_hidden; /* not selected: it only labels a frame of a tree */
 };
 
 /* Set `key_count`, and leave the rest zero. */
@@ -86,4 +99,6 @@ static inline void row_add(struct row *row, uint64_t weight, uint64_t samples)
 
 /* By name or number: the order of rows whose weights are equal. */
 int cells_compare(const struct cell *a, const struct cell *b, size_t count);
+/* Appends text that is neither escaped nor terminated. */
+void cell_append(const struct cell *cell, struct bytes *into);
 void cell_write(const struct cell *cell, struct sheet *sheet);

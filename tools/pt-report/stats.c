@@ -65,9 +65,7 @@ static void write_totals(struct report *report, const struct totals *totals)
 
 bool report_stats(struct report *report)
 {
-    const struct selection *selection = &report->options->profile.selection;
-    struct totals totals = {report->profile,
-                            .selects_code = selection->dsos.count || selection->symbols.count};
+    struct totals totals = {report->profile, .selects_code = selects_code(report->options)};
     struct tally tally = {.visit = add_step, .context = &totals};
     for (struct item item; profile_next(report->profile, &item);) {
         if (item.kind == ITEM_SAMPLE)

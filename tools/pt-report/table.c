@@ -23,7 +23,8 @@ struct ranking table_rank(struct rows *rows, const struct report_options *option
     rows_sort_sections(rows);
     VEC_RESERVE(ranking, rows->all.count);
     VEC_EACH (row, rows->all)
-        VEC_PUSH(ranking, (struct ranked_row){row, measure(options, row)});
+        if (!row->is_hidden)
+            VEC_PUSH(ranking, (struct ranked_row){row, measure(options, row)});
     qsort_r(ranking.at, ranking.count, sizeof *ranking.at, compare_rows, &rows->key_count);
     return ranking;
 }
@@ -80,10 +81,12 @@ void table_key_cells(const struct report *report, uint32_t keys, const struct ce
 
 void table_explain_emptiness(const struct report *report, const struct rows *rows)
 {
-    const struct selection *selection = &report->options->profile.selection;
-    if (rows->all.count || !rows->sections.count)
+    VEC_EACH (row, rows->all)
+        if (!row->is_hidden)
+            return;
+    if (!rows->sections.count)
         return;
-    if (selection->symbols.count || selection->dsos.count)
+    if (selects_code(report->options))
         tool_warn("nothing to show: none of the code that --dso or --symbol selects ran");
     else if (report->options->branch_stack)
         tool_warn("nothing to show: the samples have no branch stacks; record them with pt-capture -b");
