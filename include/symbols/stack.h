@@ -16,6 +16,7 @@ struct stack_frame {
 struct stack {
     VEC(struct stack_frame) frames; /* innermost first; the first is always the sampled address */
     bool is_cut;                    /* unwinding ended before the outermost frame */
+    bool wants_code;                /* it ended in code whose unwind rules a later stage may still supply */
 };
 
 /* Replaces the contents of `stack`, which the caller frees with VEC_FREE. */

@@ -55,6 +55,28 @@ struct source_line {
 size_t symbols_lines(struct symbols *symbols, struct image *image, uint64_t offset, bool inlines,
                      const struct source_line **lines);
 
+/* Visits every function of the image, by rising offset. */
+void symbols_each_function(struct symbols *symbols, struct image *image,
+                           void (*visit)(void *context, const struct symbol *symbol), void *context);
+
+/* A row of the line table: `size` bytes of code that belong to one line. */
+struct line_row {
+    uint64_t offset, size;
+    const char *file;
+    uint32_t line;
+};
+
+/* Visits every row of the image, in no particular order. */
+void symbols_each_line(struct symbols *symbols, struct image *image,
+                       void (*visit)(void *context, const struct line_row *row), void *context);
+
+/*
+ * Whether a call so far asked for code, lines, inlines or a whole list that pt-symbolize left out of the
+ * stream, and whose file is not here either. The answer was then incomplete, so a report fails with this
+ * error, which names the option that was needed. NULL if nothing was lacking.
+ */
+const struct err *symbols_lacking(const struct symbols *symbols);
+
 /* An image for a file on this machine, for tools that take a path. NULL on failure. */
 struct image *symbols_open_file(struct symbols *symbols, struct recording *recording, const char *path,
                                 struct err *err);

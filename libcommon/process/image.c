@@ -57,6 +57,7 @@ static struct image *describe_image(struct recording *recording, const struct re
     image->anchor = map->anchor;
     image->inode = map->inode;
     image->start = map->start;
+    image->size = map->size;
     return image;
 }
 

@@ -1,0 +1,20 @@
+/* An index of the entries (FDEs) of an .eh_frame section, as the Linux Standard Base describes it. */
+#pragma once
+
+#include "binary.h"
+
+enum {
+    FRAME_IS_SIGNAL = 1 /* its caller was interrupted, and did not call it */
+};
+
+struct frames {
+    struct cursor section;
+    uint64_t address;      /* of the section */
+    struct ranges entries; /* sorted; `number` is the entry's offset in the section */
+};
+
+struct frames *frames_create(struct cursor section, uint64_t address, bool is_64);
+void frames_destroy(struct frames *frames);
+
+/* Those of a file; never NULL. */
+struct frames *binary_frames(struct binary *binary);

@@ -1,0 +1,249 @@
+#include "unwind.h"
+
+#include "base/tool.h"
+#include "rules.h"
+#include "state.h"
+
+enum {
+    CACHE_SIZE = 1 << 14,
+    JIT_ADDRESS = 1 << 20, /* where JIT code is taken to be, as libunwind ends at address 0 */
+    POPPED_LIMIT = 256,    /* how far below the stack pointer a popped register may have been */
+};
+
+/* perf's number of each register, by its DWARF number. */
+#if defined(__x86_64__)
+static const uint8_t perf_numbers[REGISTER_COUNT] = {0,  3,  2,  1,  4,  5,  6,  7, 16,
+                                                     17, 18, 19, 20, 21, 22, 23, 8};
+#define PERF_NUMBER(number) perf_numbers[number]
+#define CODE_ADDRESS_MASK UINT64_MAX
+#else
+#define PERF_NUMBER(number) (number)
+#define CODE_ADDRESS_MASK (UINT64_MAX >> 16) /* the rest may be a pointer authentication code */
+#endif
+
+/* What there is to go by where the unwind table says nothing. */
+enum ground {
+    GROUND_UNMAPPED,
+    GROUND_MISSING, /* a file that is not here: its code may well have no frame pointer */
+    GROUND_FILE,
+    GROUND_ANON,
+    GROUND_JIT,
+};
+
+struct site {
+    uint64_t address, version;
+    const struct space *space;
+    const struct rule *rule; /* NULL if unknown */
+    enum ground ground;
+};
+
+struct unwinder {
+    struct rule_finder *finder;
+    struct table by_address; /* a struct frames and an address, to its rule */
+    struct interner rules;
+    bool has_warned;
+    struct site sites[CACHE_SIZE];
+};
+
+struct walk {
+    struct symbols *symbols;
+    struct unwinder *unwinder;
+    struct space *space;
+    uint64_t version, time;
+    const uint8_t *copy;
+    uint64_t copy_start, copy_size;
+    uint64_t values[RULE_MAX_VALUES];
+    bool is_known[RULE_MAX_VALUES];
+};
+
+/* The frame pointer points at the caller's, and the return address follows. */
+static const struct rule frame_pointer_rule = {
+    .load_count = 2,
+    .move_count = 3,
+    .terms = {{0, REGISTER_FP, 0},
+              {8, REGISTER_FP, 0},
+              {0, REGISTER_COUNT, REGISTER_FP},
+              {0, REGISTER_COUNT + 1, REGISTER_IP},
+              {16, REGISTER_FP, REGISTER_SP}},
+};
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    rule_finder_destroy(unwinder->finder);
+    table_deinit(&unwinder->by_address);
+    interner_deinit(&unwinder->rules);
+    free(unwinder);
+}
+
+static const struct rule *rule_at(struct unwinder *unwinder, struct frames *frames, uint64_t address)
+{
+    union table_value *value = table_put(&unwinder->by_address, (uintptr_t)frames, address);
+    if (!value->pointer) {
+        struct rule rule;
+        rule_find(unwinder->finder, frames, address, &rule);
+        uint32_t number = intern(&unwinder->rules, &rule, rule_size(&rule));
+        value->pointer = (struct rule *)unwinder->rules.keys.at[number].data;
+    }
+    const struct rule *rule = value->pointer;
+    return rule->kind == RULE_UNKNOWN ? NULL : rule;
+}
+
+static void describe(struct walk *walk, struct site *site)
+{
+    const struct mapping *mapping = space_find(walk->space, site->address, walk->time);
+    if (!mapping || (mapping->flags & MAP_IS_DATA))
+        return;
+    struct image *image = mapping->image;
+    uint64_t offset = site->address - mapping->bias, address;
+    struct carried_unwind *carried = image->symbols ? image->symbols->unwind : NULL;
+    struct binary *file = image_file(walk->symbols, image);
+    if (carried) {
+        if (!carried->frames)
+            carried->frames = frames_create(carried->section, JIT_ADDRESS + carried->offset, true);
+        site->rule = rule_at(walk->unwinder, carried->frames, JIT_ADDRESS + offset);
+    } else if (file && file->header.e_machine == HOST_MACHINE && image_to_address(image, offset, &address)) {
+        site->rule = rule_at(walk->unwinder, binary_frames(file), address);
+    }
+    if (image->kind == IMAGE_FILE || image->kind == IMAGE_VDSO)
+        site->ground = file && !file->is_debug_only ? GROUND_FILE : GROUND_MISSING;
+    else
+        site->ground = image->kind == IMAGE_JIT ? GROUND_JIT : GROUND_ANON;
+}
+
+static const struct site *site_at(struct walk *walk, uint64_t address)
+{
+    struct site *site = &walk->unwinder->sites[hash_pair(address, (uintptr_t)walk->space) % CACHE_SIZE];
+    if (site->address != address || site->space != walk->space || site->version != walk->version) {
+        *site = (struct site){address, walk->version, walk->space, NULL, GROUND_UNMAPPED};
+        describe(walk, site);
+    }
+    return site;
+}
+
+/* Makes the registers the caller's. False if its address or stack pointer lies outside the copy. */
+static bool step(struct walk *walk, const struct rule *rule)
+{
+    const struct term *term = rule->terms;
+    for (uint32_t i = REGISTER_COUNT; i < (uint32_t)REGISTER_COUNT + rule->load_count; i++, term++) {
+        uint64_t at = walk->values[term->base] + (uint64_t)term->offset - walk->copy_start;
+        walk->is_known[i] = walk->is_known[term->base] && at < walk->copy_size && walk->copy_size - at >= 8;
+        walk->values[i] = walk->is_known[i] ? load_u64(walk->copy + at) : at;
+    }
+    uint64_t results[REGISTER_COUNT];
+    bool are_known[REGISTER_COUNT];
+    for (uint32_t i = 0; i < rule->move_count; i++) {
+        uint8_t base = term[i].base, target = term[i].target;
+        /* In an epilogue, tables still name the slot that a register was popped from, below the copy. */
+        bool was_popped = !walk->is_known[base] && base >= REGISTER_COUNT && target != REGISTER_IP &&
+                          target != REGISTER_SP && -walk->values[base] - 1 < POPPED_LIMIT;
+        results[i] = was_popped ? walk->values[target] : walk->values[base] + (uint64_t)term[i].offset;
+        are_known[i] = walk->is_known[was_popped ? target : base];
+    }
+    for (uint32_t i = 0; i < rule->move_count; i++) {
+        walk->values[term[i].target] = results[i];
+        walk->is_known[term[i].target] = are_known[i];
+    }
+    return walk->is_known[REGISTER_IP] && walk->is_known[REGISTER_SP];
+}
+
+enum outcome {
+    WENT_ON,
+    REACHED_END,
+    WAS_CUT,
+};
+
+/* Goes from `frame` to its caller. */
+static enum outcome leave(struct walk *walk, const struct site *site, struct stack_frame *frame)
+{
+    const struct rule *rule = site->rule;
+    uint64_t sp = walk->values[REGISTER_SP], fp = walk->values[REGISTER_FP];
+    if (rule && rule->kind == RULE_OUTERMOST)
+        return REACHED_END;
+    if (!rule && site->ground <= GROUND_MISSING)
+        return WAS_CUT;
+    /* The dynamic linker's entry has no table, and a process begins with a frame pointer of 0. */
+    if (!rule && site->ground == GROUND_FILE && walk->is_known[REGISTER_FP] && !fp && frame->is_return)
+        return REACHED_END;
+    if ((!rule && (fp < sp || fp % 8)) || !step(walk, rule ?: &frame_pointer_rule))
+        return WAS_CUT;
+
+    bool is_signal = rule && rule->is_signal;
+    uint64_t ip = walk->values[REGISTER_IP] & CODE_ADDRESS_MASK;
+    if (!ip)
+        return rule ? REACHED_END : WAS_CUT;
+    /* Only a function that has not yet called another can have a frame of no size. */
+    if (!is_signal && walk->values[REGISTER_SP] < sp + frame->is_return)
+        return WAS_CUT;
+    *frame = (struct stack_frame){ip, MODE_USER, !is_signal};
+    return WENT_ON;
+}
+
+static void walk_frames(struct walk *walk, const struct recording *recording, struct stack *stack)
+{
+    struct stack_frame frame = {walk->values[REGISTER_IP], MODE_USER, false};
+    const struct site *site = site_at(walk, frame.address);
+    enum ground ground;
+    enum outcome outcome;
+    do {
+        VEC_PUSH(stack->frames, frame);
+        ground = site->ground;
+        outcome = stack->frames.count < STACK_MAX_FRAMES ? leave(walk, site, &frame) : WAS_CUT;
+        /* A return address that points at no code shows that the step was wrong. */
+        if (outcome == WENT_ON &&
+            (site = site_at(walk, frame.address - frame.is_return))->ground == GROUND_UNMAPPED)
+            outcome = WAS_CUT;
+    } while (outcome == WENT_ON);
+    stack->is_cut = outcome == WAS_CUT;
+    bool awaits_jit = !(recording->header.stages & STAGE_JIT_INJECT);
+    stack->wants_code =
+        stack->is_cut &&
+        (ground == GROUND_MISSING || (awaits_jit && (ground == GROUND_ANON || ground == GROUND_UNMAPPED)));
+}
+
+static bool read_registers(struct walk *walk, const struct rec_sample *sample)
+{
+    const uint64_t *words = REC_ARRAY(uint64_t, sample, regs);
+    size_t count = REC_COUNT(uint64_t, sample, regs);
+    for (uint32_t number = 0; number < REGISTER_COUNT; number++) {
+        uint64_t bit = UINT64_C(1) << PERF_NUMBER(number);
+        size_t index = 1 + (size_t)__builtin_popcountll(words[0] & (bit - 1));
+        walk->is_known[number] = (words[0] & bit) && index < count;
+        walk->values[number] = walk->is_known[number] ? words[index] : 0;
+    }
+    return walk->is_known[REGISTER_IP] && walk->is_known[REGISTER_SP];
+}
+
+bool unwind_copy(struct symbols *symbols, struct recording *recording, const struct rec_sample *sample,
+                 struct stack *stack)
+{
+    if (!symbols->unwinder) {
+        symbols->unwinder = NEW(struct unwinder);
+        symbols->unwinder->finder = rule_finder_create();
+    }
+    uint16_t machine = recording->header.machine;
+    if ((machine && machine != HOST_MACHINE) || (sample->flags & SAMPLE_REGS_32)) {
+        if (!symbols->unwinder->has_warned)
+            tool_warn(
+                "cannot unwind the copied stacks of another architecture with this machine's libunwind: "
+                "only their sampled addresses are used; run pt-symbolize on a machine of their kind");
+        symbols->unwinder->has_warned = stack->is_cut = stack->wants_code = true;
+        return false;
+    }
+
+    struct walk walk;
+    if (!read_registers(&walk, sample))
+        return false;
+    uint64_t until;
+    walk.symbols = symbols;
+    walk.unwinder = symbols->unwinder;
+    walk.time = sample->head.time;
+    walk.space = recording_space(recording, sample->head.pid, walk.time);
+    walk.version = space_version(walk.space, walk.time, &until);
+    walk.copy = rec_bulk(&sample->head, sample->stack);
+    walk.copy_start = walk.values[REGISTER_SP];
+    walk.copy_size = sample->stack.size;
+    walk_frames(&walk, recording, stack);
+    return true;
+}
