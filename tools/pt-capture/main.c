@@ -1,6 +1,7 @@
 /* pt-capture: starts a stream, from a live system or from a recording. */
 #include "command.h"
-#include "options.h"
+#include "event_names.h"
+#include "live.h"
 #include "perfdata/input.h"
 
 #include <errno.h>
@@ -35,15 +36,24 @@ static enum tool_status convert(const struct options *options, struct writer *wr
 }
 
 /* Writes a whole recording, from header to end. */
-static bool record(const struct options *options, struct writer *writer, int *wait_status, struct err *err)
+static bool record(const struct options *options, struct plan *plan, struct writer *writer, int *wait_status,
+                   struct err *err)
 {
-    (void)options, (void)writer, (void)wait_status;
-    return err_set(err, "live capture is not available");
+    (void)options;
+    return live_run(plan, writer, wait_status, err);
 }
 
-static int run(const struct options *options)
+static int run(const struct options *options, struct plan *plan)
 {
     struct err err;
+    if (options->list)
+        return events_list(&kernel_calls, options->command, options->output.path, &err)
+                   ? TOOL_DONE
+                   : (int)tool_fail(&err);
+    if (!options->input && !options->emulate && !plan_init(plan, options, &kernel_calls, &err)) {
+        tool_fail(&err);
+        return TOOL_USAGE;
+    }
     struct writer writer;
     if (!writer_init(&writer, &options->output, &err) || !check_output(writer.sink.path, &err))
         return tool_fail(&err);
@@ -51,7 +61,7 @@ static int run(const struct options *options)
         return convert(options, &writer);
 
     int wait_status = STATUS_NONE;
-    if (record(options, &writer, &wait_status, &err))
+    if (record(options, plan, &writer, &wait_status, &err))
         return writer_finish(&writer, &err) ? command_exit_status(wait_status) : (int)tool_fail(&err);
     writer_abandon(&writer);
     tool_fail(&err);
@@ -64,7 +74,9 @@ int main(int argc, char **argv)
 {
     struct options options;
     options_parse(&options, argc, argv);
-    int status = run(&options);
+    struct plan plan = {0};
+    int status = run(&options, &plan);
+    plan_deinit(&plan);
     options_deinit(&options);
     return status;
 }

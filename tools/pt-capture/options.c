@@ -338,3 +338,8 @@ bool options_ask_for_samples(const struct options *options)
     return options->chain.kind || options->frequency || options->period || options->branch_filter ||
            options->data_addresses;
 }
+
+bool options_need_trace(const struct options *options)
+{
+    return options->snapshot || options->start_at || options->stop_at;
+}

@@ -66,3 +66,5 @@ bool options_write_to_stdout(const struct options *options);
 bool options_cpu_wide(const struct options *options);
 /* Whether an option that only samples can honour was given. */
 bool options_ask_for_samples(const struct options *options);
+/* Whether one that only a trace can honour was. */
+bool options_need_trace(const struct options *options);

@@ -92,7 +92,8 @@ static void write_batch(struct spill *spill, const struct batch *batch, struct b
         spill->options.prepare(spill->options.context, records, batch->size, spill->writer);
     writer_put_all(spill->writer, records, batch->size);
     writer_flush(spill->writer);
-    spill->failed = spill->writer->sink.failed;
+    if (spill->writer->sink.failed)
+        spill->failed = true;
 }
 
 static void *feed_writer(void *context)
@@ -229,6 +230,14 @@ struct record_outlet spill_outlet(struct spill *spill)
     return (struct record_outlet){buffer_of_spill, spill};
 }
 
+void spill_release(struct spill *spill)
+{
+    pthread_mutex_lock(&spill->lock);
+    spill->options.hold = false;
+    pthread_cond_broadcast(&spill->changed);
+    pthread_mutex_unlock(&spill->lock);
+}
+
 bool spill_failed(const struct spill *spill)
 {
     return spill->failed;
@@ -257,4 +266,13 @@ bool spill_finish(struct spill *spill, struct err *err)
     VEC_FREE(spill->open);
     free(spill);
     return good;
+}
+
+void spill_abandon(struct spill *spill)
+{
+    struct err err;
+    if (!spill)
+        return;
+    spill->failed = true;
+    spill_finish(spill, &err);
 }

@@ -14,7 +14,7 @@
 struct spill_options {
     uint64_t disk_limit;
     size_t memory; /* how much may wait before the disk is used */
-    bool hold;     /* write nothing before spill_finish() */
+    bool hold;     /* write nothing before spill_release() or spill_finish() */
     /* May be NULL. Runs on the queue's thread before each batch is written, and may write ahead of it. */
     void (*prepare)(void *context, const uint8_t *records, size_t size, struct writer *writer);
     void *context;
@@ -30,6 +30,8 @@ struct bytes *spill_buffer(struct spill *spill);
 struct record_outlet spill_outlet(struct spill *spill);
 /* Hands over what has been appended. */
 void spill_flush(struct spill *spill);
+/* Ends the hold. */
+void spill_release(struct spill *spill);
 /* Whether the output has failed, so that there is no use in going on. */
 bool spill_failed(const struct spill *spill);
 
@@ -38,3 +40,5 @@ bool spill_failed(const struct spill *spill);
  * first. A failure of the writer is left for writer_finish() to report.
  */
 bool spill_finish(struct spill *spill, struct err *err);
+/* Frees the queue without writing what waits. Takes NULL. */
+void spill_abandon(struct spill *spill);

@@ -13,7 +13,7 @@ static int compare_ids(const void *a, const void *b)
     return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
 }
 
-static void sort_unique(struct id_list *list)
+void id_list_sort(struct id_list *list)
 {
     VEC_SORT(*list, compare_ids);
     size_t kept = 0;
@@ -39,7 +39,7 @@ bool parse_id_list(const char *text, int32_t lowest, int32_t highest, struct id_
             VEC_PUSH(*list, (int32_t)id);
     }
     free(copy);
-    sort_unique(list);
+    id_list_sort(list);
     return good && list->count;
 }
 

@@ -11,6 +11,8 @@ enum {
 
 /* Adds the numbers of "0,2-5" to `list`, which ends up sorted and without repeats. */
 bool parse_id_list(const char *text, int32_t lowest, int32_t highest, struct id_list *list);
+/* Also drops repeats. */
+void id_list_sort(struct id_list *list);
 bool id_list_has(const struct id_list *list, int32_t id);
 
 /* "fp[,DEPTH]", "dwarf[,SIZE]", "lbr" or "no". */
