@@ -31,7 +31,7 @@ struct drain {
     struct contender *heap;
     size_t heap_count;
     struct rec_tsc tsc;
-    uint64_t now, latest, watermark, next_clock;
+    uint64_t now, latest, watermark, next_tick, next_clock;
     uint64_t lost; /* as the kernel has announced */
     int32_t last_pid;
     bool is_tracing, has_warned;
@@ -219,15 +219,7 @@ static void run_round(struct drain *drain, bool is_last)
             aux_take_rest(aux, drain->latest);
 }
 
-void drain_round(struct drain *drain)
-{
-    run_round(drain, false);
-    VEC_EACH (aux, drain->traces)
-        if (drain->is_tracing)
-            aux_restart(aux, false);
-}
-
-void drain_tick(struct drain *drain)
+static void tick(struct drain *drain)
 {
     uint64_t oldest = drain->now;
     VEC_EACH (aux, drain->traces) {
@@ -244,7 +236,18 @@ void drain_tick(struct drain *drain)
         struct rec mark = rec_head(REC_WATERMARK, 0, drain->watermark);
         rec_append(spill_buffer(drain->spill), &mark, sizeof mark, NULL, 0);
     }
+    drain->next_tick = drain->now + DRAIN_TICK;
     spill_flush(drain->spill);
+}
+
+void drain_round(struct drain *drain)
+{
+    run_round(drain, false);
+    VEC_EACH (aux, drain->traces)
+        if (drain->is_tracing)
+            aux_restart(aux, false);
+    if (drain->now >= drain->next_tick)
+        tick(drain);
 }
 
 uint64_t drain_finish(struct drain *drain)

@@ -10,15 +10,16 @@
 #include "images.h"
 #include "kernel.h"
 
+#define DRAIN_TICK UINT64_C(100000000)
+
 struct drain;
 
 struct drain *drain_create(struct counters *counters, struct event_clock *clock, struct images *images,
                            const struct kernel *kernel, struct spill *spill);
 void drain_destroy(struct drain *drain);
 
+/* Call it at least once a tick. That often it also writes a watermark, and flushes the queue. */
 void drain_round(struct drain *drain);
-/* After a round, now and then: a clock pair, a watermark, and care for the trace. Flushes the queue. */
-void drain_tick(struct drain *drain);
 /* Once the events are stopped: takes all that is left. Returns a time that no record is later than. */
 uint64_t drain_finish(struct drain *drain);
 

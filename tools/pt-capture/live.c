@@ -13,7 +13,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define TICK (NS_PER_SECOND / 10)
 /* A mapping wakes this process, so that its file is opened in time; but no more often than this. */
 #define SIDEBAND_REST (NS_PER_SECOND / 1000)
 /* A signal for a whole process group reaches the command too; only if it lives on is the signal passed on. */
@@ -149,7 +148,7 @@ static bool targets_have_ended(const struct session *session)
 static void run(struct session *session)
 {
     const struct options *options = session->plan->options;
-    uint64_t now = monotonic_now(), next_tick = now + TICK, resting_until = 0;
+    uint64_t now = monotonic_now(), resting_until = 0;
     uint64_t deadline = options->duration ? now + options->duration : UINT64_MAX;
     for (;;) {
         bool is_resting = now < resting_until;
@@ -157,7 +156,7 @@ static void run(struct session *session)
             if (!is_resting || !channel->is_sideband)
                 waiter_add_channel(&session->waiter, channel);
         triggers_watch(session->triggers, &session->waiter);
-        uint64_t wake = MIN(MIN(next_tick, deadline), is_resting ? resting_until : UINT64_MAX);
+        uint64_t wake = MIN(MIN(now + DRAIN_TICK, deadline), is_resting ? resting_until : UINT64_MAX);
         bool by_sideband = waiter_wait(&session->waiter, session->plan->calls, wake - now, &session->seen);
 
         now = monotonic_now();
@@ -170,10 +169,6 @@ static void run(struct session *session)
         drain_round(session->drain);
         if (by_sideband)
             resting_until = now + SIDEBAND_REST;
-        if (now >= next_tick) {
-            drain_tick(session->drain);
-            next_tick = now + TICK;
-        }
     }
 }
 
