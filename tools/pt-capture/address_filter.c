@@ -1,7 +1,7 @@
 #include "address_filter.h"
 
 #include "base/parse.h"
-#include "functions.h"
+#include "finder.h"
 #include "pmu.h"
 #include "symbols/kernel.h"
 
@@ -24,7 +24,7 @@ struct resolver {
     const char *at;
     struct arena words;
     const char *proc;
-    struct functions *functions;
+    struct finder *finder;
     struct kallsyms *kallsyms;
     struct err *err;
 };
@@ -75,7 +75,7 @@ static bool find(struct resolver *resolver, const char *word, const char *file, 
         *found = (struct extent){0, (uint64_t)status.st_size};
         return true;
     }
-    const struct symbol *symbol = functions_find(resolver->functions, file, word, resolver->err);
+    const struct symbol *symbol = finder_in_file(resolver->finder, file, word, resolver->err);
     if (symbol)
         *found = (struct extent){symbol->offset, symbol->size};
     return symbol;
@@ -128,7 +128,7 @@ static bool translate(struct resolver *resolver, const struct clause *clause, st
 
 bool address_filter(struct event_spec *event, const char *text, const char *proc, struct err *err)
 {
-    struct resolver resolver = {.at = text, .proc = proc, .functions = functions_create(), .err = err};
+    struct resolver resolver = {.at = text, .proc = proc, .finder = finder_create(), .err = err};
     struct bytes result = {0};
     int64_t count = 0, limit = pmu_number(event->pmu, "nr_addr_filters", 10, 0);
     bool good;
@@ -143,7 +143,7 @@ bool address_filter(struct event_spec *event, const char *text, const char *proc
     } while (good && *resolver.at);
     VEC_PUSH(result, 0);
     event->filter = (char *)result.at;
-    functions_destroy(resolver.functions);
+    finder_destroy(resolver.finder);
     kallsyms_destroy(resolver.kallsyms);
     arena_deinit(&resolver.words);
     return good;

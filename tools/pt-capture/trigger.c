@@ -2,7 +2,7 @@
 
 #include "base/parse.h"
 #include "base/tool.h"
-#include "functions.h"
+#include "finder.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -206,13 +206,13 @@ static void arm(const struct trigger *trigger)
 
 /* Sets each trigger whose function is mapped in the process of `threads`, unless it is to be set only once.
  */
-static bool set_in_process(struct triggers *triggers, struct functions *functions,
-                           const struct targets *threads, struct err *err)
+static bool set_in_process(struct triggers *triggers, struct finder *finder, const struct targets *threads,
+                           struct err *err)
 {
     for (struct trigger *trigger = triggers->all; trigger < triggers->all + TRIGGER_KINDS; trigger++) {
         if (!trigger->symbol || (triggers->command && trigger->wires.count))
             continue;
-        uint64_t address = functions_find_mapped(functions, threads->at->pid, trigger->symbol);
+        uint64_t address = finder_in_process(finder, threads->at->pid, trigger->symbol);
         struct tripwire *wire = address ? breakpoint_create(triggers, address, threads, err) : NULL;
         if (wire)
             VEC_PUSH(trigger->wires, wire);
@@ -230,25 +230,25 @@ static const struct trigger *first_unset(const struct triggers *triggers)
     return NULL;
 }
 
-static bool set_in_command(struct triggers *triggers, struct functions *functions,
-                           const struct targets *thread, struct err *err)
+static bool set_in_command(struct triggers *triggers, struct finder *finder, const struct targets *thread,
+                           struct err *err)
 {
     struct tripwire *wire = triggers->at_exec;
     triggers->at_exec = NULL;
-    if (!run_to(triggers, wire, err) || !set_in_process(triggers, functions, thread, err))
+    if (!run_to(triggers, wire, err) || !set_in_process(triggers, finder, thread, err))
         return false;
     uint64_t entry = first_unset(triggers) ? entry_after_loader(thread->at->pid) : 0;
     return !entry || ((wire = breakpoint_create(triggers, entry, thread, err)) &&
-                      run_to(triggers, wire, err) && set_in_process(triggers, functions, thread, err));
+                      run_to(triggers, wire, err) && set_in_process(triggers, finder, thread, err));
 }
 
-static bool set_in_targets(struct triggers *triggers, struct functions *functions,
-                           const struct targets *targets, struct err *err)
+static bool set_in_targets(struct triggers *triggers, struct finder *finder, const struct targets *targets,
+                           struct err *err)
 {
     for (size_t first = 0, end = 0; first < targets->count; first = end) {
         while (end < targets->count && targets->at[end].pid == targets->at[first].pid)
             end++;
-        if (!set_in_process(triggers, functions, &(struct targets){targets->at + first, end - first, 0}, err))
+        if (!set_in_process(triggers, finder, &(struct targets){targets->at + first, end - first, 0}, err))
             return false;
     }
     return true;
@@ -258,9 +258,9 @@ bool triggers_set(struct triggers *triggers, const struct targets *targets, stru
 {
     if (!first_unset(triggers))
         return true;
-    struct functions *functions = functions_create();
-    bool good = (triggers->command ? set_in_command : set_in_targets)(triggers, functions, targets, err);
-    functions_destroy(functions);
+    struct finder *finder = finder_create();
+    bool good = (triggers->command ? set_in_command : set_in_targets)(triggers, finder, targets, err);
+    finder_destroy(finder);
     const struct trigger *unset = first_unset(triggers);
     if (good && unset)
         good = err_set(err, "%s %s: no such function in the program, or in the libraries that it %s",

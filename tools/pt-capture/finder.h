@@ -3,13 +3,13 @@
 
 #include "symbols/symbols.h"
 
-struct functions;
+struct finder;
 
-struct functions *functions_create(void);
-void functions_destroy(struct functions *functions);
+struct finder *finder_create(void);
+void finder_destroy(struct finder *finder);
 
 /* NULL on failure. The symbol's offset is in the file. */
-const struct symbol *functions_find(struct functions *functions, const char *path, const char *name,
+const struct symbol *finder_in_file(struct finder *finder, const char *path, const char *name,
                                     struct err *err);
 /* The address in a process, looking at the program before its libraries; 0 if there is none. */
-uint64_t functions_find_mapped(struct functions *functions, int32_t pid, const char *name);
+uint64_t finder_in_process(struct finder *finder, int32_t pid, const char *name);
