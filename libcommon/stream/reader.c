@@ -133,9 +133,14 @@ static void read_payload(struct reader *reader, const struct frame *frame)
     size_t present = feed_need(feed, sizeof *frame + padded) - sizeof *frame;
     present = MIN(present, padded);
     const uint8_t *stored = feed->at + sizeof *frame;
-    if (present < padded || !CHECKS_MATCH(frame->payload_check, hash_bytes(stored, frame->stored_size, 0))) {
+    if (present < padded ||
+        memcmp(stored + frame->stored_size, &(uint64_t){0}, padded - frame->stored_size) != 0 ||
+        !CHECKS_MATCH(frame->payload_check, hash_bytes(stored, frame->stored_size, 0))) {
         /* The start of a cut frame is good, whether the input ends there or another stream follows. */
-        present = size_before_header(stored, present);
+        size_t with_next = feed_need(feed, 2 * sizeof *frame + padded) - sizeof *frame;
+        stored = feed->at + sizeof *frame;
+        size_t before_next = size_before_header(stored, MIN(with_next, padded + sizeof *frame));
+        present = MIN(present, before_next);
         if (present == padded) {
             note_damage(reader, "a frame fails its checksum");
             reader->frame_size = sizeof *frame + padded;

@@ -103,6 +103,7 @@ static void bdm70(struct trial *trial)
 {
     set_model(trial, SKYLAKE);
     put_status(&trial->packets, START, BASE + TOP, ptem_64bit);
+    put_mode(&trial->packets, ptem_64bit);
     put_ip(&trial->packets, ppt_tip_pge, BASE + AFTER_CALL);
     put_ip(&trial->packets, ppt_tip_pgd, 0);
     EXPECT_AS_LIBIPT(trial, 0, AFTER_CALL, JUMP, SYSCALL);
@@ -146,7 +147,7 @@ static void skd010(struct trial *trial)
     put_tnt(&trial->packets, 2, 2);
     put_ip(&trial->packets, ppt_tip, BASE + SYSCALL);
     put_ip(&trial->packets, ppt_tip_pgd, 0);
-    EXPECT_AS_LIBIPT(trial, 1, TOP, BRANCH, SYSCALL);
+    EXPECT(trial, 1, TOP, BRANCH, SYSCALL);
 }
 
 static void apl11(struct trial *trial)
@@ -164,7 +165,7 @@ static void apl12(struct trial *trial)
     put_ip(&trial->packets, ppt_fup, BASE + LEAF);
     put_ip(&trial->packets, ppt_tip_pge, BASE + SYSCALL);
     put_ip(&trial->packets, ppt_tip_pgd, 0);
-    EXPECT_AS_LIBIPT(trial, 1, TOP, BRANCH, SYSCALL);
+    EXPECT(trial, 1, TOP, BRANCH, SYSCALL);
 }
 
 static void skd022(struct trial *trial)

@@ -1,5 +1,6 @@
 /* Drives the walker with Intel PT packets. */
 #include "ipt_clock.h"
+#include "ipt_dump.h"
 #include "ipt_packet.h"
 #include "ipt_setup.h"
 #include "walker.h"
@@ -112,22 +113,6 @@ static void on_tnt(struct decoder *decoder, uint64_t decisions)
         mismatch(decoder, "the trace has no target for an indirect branch");
 }
 
-/* The next packet that says anything about control flow. With `tsc`, stops at PSBEND and notes the TSC. */
-static struct ipt_packet look_ahead(const struct decoder *decoder, const uint8_t *at, uint64_t *tsc)
-{
-    struct ipt_parser parser = decoder->parser;
-    for (const uint8_t *end = at + MIN(decoder->end - at, JOB_LOOKAHEAD); at < end;) {
-        struct ipt_packet packet = ipt_parse(&parser, at, end);
-        if (packet.type == IPT_TSC && tsc)
-            *tsc = packet.value;
-        if ((packet.type <= IPT_FUP && packet.type != IPT_PAD) || packet.type == IPT_OVF ||
-            (tsc && packet.type == IPT_PSBEND))
-            return packet;
-        at += packet.size;
-    }
-    return (struct ipt_packet){.type = IPT_CUT};
-}
-
 /* The trace says that execution is at `address`. */
 static void arrive(struct decoder *decoder, uint64_t address)
 {
@@ -150,7 +135,7 @@ static void on_status(struct decoder *decoder, uint64_t address)
 {
     if (decoder->tracing >= TRACING_ON)
         arrive(decoder, address);
-    else if (look_ahead(decoder, decoder->at, NULL).type == IPT_TIP_PGE)
+    else if (ipt_next_flow_type(decoder->parser, decoder->at, decoder->end) == IPT_TIP_PGE)
         decoder->tracing = TRACING_OFF;
     else
         begin(decoder, address, !decoder->carries_on);
@@ -323,31 +308,15 @@ static void on_overflow(struct decoder *decoder)
     decoder->fup_owner = FUP_OVERFLOW;
 }
 
-/* Reads the rest of a PSB+, and returns the address in it, or 0 if tracing is off. */
-static uint64_t read_status(struct decoder *decoder)
+/* Takes a whole PSB+ at once. */
+static void on_psb(struct decoder *decoder, struct ipt_status status)
 {
-    uint64_t address = 0;
-    while (decoder->at < decoder->end) {
-        struct ipt_parser before = decoder->parser;
+    uint64_t address = status.address;
+    while (decoder->at < status.end) {
         struct ipt_packet packet = ipt_parse(&decoder->parser, decoder->at, decoder->end);
-        if ((packet.type < IPT_FUP && packet.type != IPT_PAD) || packet.type == IPT_OVF ||
-            packet.type == IPT_PSB) {
-            decoder->parser = before;
-            break;
-        }
         decoder->at += packet.size;
-        if (packet.type == IPT_PSBEND)
-            break;
-        if (packet.type == IPT_FUP)
-            address = packet.value;
         on_state(decoder, packet);
     }
-    return address;
-}
-
-static void on_psb(struct decoder *decoder)
-{
-    uint64_t address = read_status(decoder);
     decoder->fup_owner = FUP_INTERRUPT;
     /* The code up to the PSB ran before its time. */
     if (address && decoder->tracing >= TRACING_ON)
@@ -420,9 +389,6 @@ static void on_packet(struct decoder *decoder, struct ipt_packet packet)
         if (packet.has_ip)
             on_fup(decoder, packet.value);
         break;
-    case IPT_PSB:
-        on_psb(decoder);
-        return;
     case IPT_OVF:
         on_overflow(decoder);
         return;
@@ -499,8 +465,15 @@ static void run(struct decoder *decoder, const uint8_t *limit, const uint8_t *en
         struct ipt_packet packet = ipt_parse(&decoder->parser, decoder->at, end);
         if (packet.type == IPT_CUT)
             return;
-        decoder->at += packet.type == IPT_BAD ? 0 : packet.size;
-        on_packet(decoder, packet);
+        if (packet.type == IPT_PSB) {
+            struct ipt_status status = ipt_read_status(decoder->parser, decoder->at, end);
+            if (!status.end)
+                return;
+            on_psb(decoder, status);
+        } else {
+            decoder->at += packet.type == IPT_BAD ? 0 : packet.size;
+            on_packet(decoder, packet);
+        }
         if (decoder->has_new_ratio && !decoder->walker->between_turns) {
             mark_power(decoder, POWER_CBR, decoder->ratio);
             decoder->has_new_ratio = false;
@@ -508,20 +481,20 @@ static void run(struct decoder *decoder, const uint8_t *limit, const uint8_t *en
     }
 }
 
-/* Runs up to the address in the next job's PSB+, where that job starts. */
-static void hand_over(struct decoder *decoder)
+/* Runs up to the address in the next job's PSB+, where that job starts, if the PSB+ is whole by `end`. */
+static bool hand_over(struct decoder *decoder, const uint8_t *end)
 {
-    uint64_t tsc;
-    struct ipt_packet packet = look_ahead(decoder, decoder->job->data.at + decoder->job->size, &tsc);
-    if (packet.type == IPT_FUP && packet.has_ip && decoder->tracing >= TRACING_ON)
-        arrive(decoder, packet.value);
+    struct ipt_status status =
+        ipt_read_status(decoder->parser, decoder->job->data.at + decoder->job->size, end);
+    if (status.end && status.address && decoder->tracing >= TRACING_ON)
+        arrive(decoder, status.address);
+    return status.end;
 }
 
 static uint64_t time_of_psb(const struct decoder *decoder, const uint8_t *psb, uint64_t otherwise)
 {
-    uint64_t tsc = 0;
+    uint64_t tsc = ipt_read_status(decoder->parser, psb, decoder->end).tsc;
     struct ipt_clock clock;
-    look_ahead(decoder, psb, &tsc);
     ipt_clock_tsc(&clock, tsc, VEC_LAST(decoder->job->pieces).aux.counter);
     return tsc && decoder->is_timed ? tsc_to_time(&decoder->setup->tsc, clock.anchor) : otherwise;
 }
@@ -560,33 +533,11 @@ static void decode(struct walker *walker, struct job *job)
         }
         run(&decoder, data + end, forgotten ? decoder.end : data + job->decoded);
     }
-    hand_over(&decoder);
+    bool is_handed_over = !forgotten && hand_over(&decoder, data + job->decoded);
+    if (!forgotten)
+        walker_forget(walker);
+    if (!is_handed_over)
+        hand_over(&decoder, decoder.end);
 }
 
-static void dump(struct job *job)
-{
-    struct ipt_parser parser = {.overflow_cuts_cyc = ipt_errata_of(job->setup->cpuid).skd007};
-    const uint8_t *data = job->data.at;
-    for (size_t at = ipt_find_psb(data, job->data.count, 0); at < job->size;) {
-        struct ipt_packet packet = ipt_parse(&parser, data + at, data + job->data.count);
-        char bits[64] = "";
-        for (uint32_t i = packet.type == IPT_TNT ? 63 - (uint32_t)__builtin_clzll(packet.value) : 0, n = 0;
-             i--;)
-            bits[n++] = packet.value >> i & 1 ? 'T' : 'N';
-        if (packet.type <= IPT_CUT) {
-            job_dump_line(job, at, 1, "%s", ipt_name(packet.type));
-            at = ipt_find_psb(data, job->data.count, at + 1);
-            continue;
-        }
-        if (packet.type == IPT_TNT)
-            job_dump_line(job, at, packet.size, "TNT %s", bits);
-        else if (packet.type == IPT_PSB ||
-                 (packet.type != IPT_CYC && packet.size == 1U + (data[at] == IPT_OPCODE_EXTENDED)))
-            job_dump_line(job, at, packet.size, "%s", ipt_name(packet.type));
-        else
-            job_dump_line(job, at, packet.size, "%s %#" PRIx64, ipt_name(packet.type), packet.value);
-        at += packet.size;
-    }
-}
-
-const struct trace_format intel_pt_format = {.find_sync = ipt_find_psb, .decode = decode, .dump = dump};
+const struct trace_format intel_pt_format = {.find_sync = ipt_find_psb, .decode = decode, .dump = ipt_dump};

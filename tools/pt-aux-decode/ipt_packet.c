@@ -179,3 +179,42 @@ struct ipt_packet ipt_parse(struct ipt_parser *parser, const uint8_t *at, const 
         return (struct ipt_packet){.type = IPT_BAD};
     }
 }
+
+static bool is_about_flow(enum ipt_type type)
+{
+    return (type <= IPT_FUP && type != IPT_PAD) || type == IPT_OVF;
+}
+
+struct ipt_status ipt_read_status(struct ipt_parser parser, const uint8_t *at, const uint8_t *end)
+{
+    struct ipt_status status = {0};
+    for (const uint8_t *start = at; at < end && !status.end;) {
+        struct ipt_packet packet = ipt_parse(&parser, at, end);
+        if (packet.type == IPT_CUT)
+            break;
+        if (packet.type == IPT_FUP)
+            status.address = packet.value;
+        else if (packet.type == IPT_TSC)
+            status.tsc = packet.value;
+        else if (packet.type == IPT_PSBEND)
+            status.end = at + packet.size;
+        else if (is_about_flow(packet.type) || (packet.type == IPT_PSB && at > start))
+            status.end = at; /* an overflow can take the PSBEND with it */
+        at += packet.size;
+    }
+    return status;
+}
+
+enum ipt_type ipt_next_flow_type(struct ipt_parser parser, const uint8_t *at, const uint8_t *end)
+{
+    enum {
+        NEAR = 256
+    };
+    for (end = at + MIN(end - at, NEAR); at < end;) {
+        struct ipt_packet packet = ipt_parse(&parser, at, end);
+        if (is_about_flow(packet.type))
+            return packet.type;
+        at += packet.size;
+    }
+    return IPT_CUT;
+}

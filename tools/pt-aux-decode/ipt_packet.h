@@ -70,6 +70,17 @@ struct ipt_parser {
 struct ipt_packet ipt_parse(struct ipt_parser *parser, const uint8_t *at, const uint8_t *end);
 const char *ipt_name(enum ipt_type type);
 
+/* What a PSB+ says. */
+struct ipt_status {
+    const uint8_t *end;    /* NULL if it is not whole */
+    uint64_t address, tsc; /* 0 if absent; without an address, tracing is off */
+};
+
+/* `at` is at the PSB. */
+struct ipt_status ipt_read_status(struct ipt_parser parser, const uint8_t *at, const uint8_t *end);
+/* The type of the next packet that says anything about control flow, if one is near. */
+enum ipt_type ipt_next_flow_type(struct ipt_parser parser, const uint8_t *at, const uint8_t *end);
+
 /* The first PSB at or after `from` that is certain to be one, or `size`. */
 size_t ipt_find_psb(const uint8_t *data, size_t size, size_t from);
 

@@ -43,7 +43,8 @@ struct job {
     /* `size` bytes are the job's own. Up to JOB_LOOKAHEAD of the next job's follow, if it carries on. */
     struct bytes data;
     size_t size;
-    size_t decoded;               /* an earlier job gave the output of this many bytes: see walker_forget() */
+    size_t
+        decoded; /* an earlier job gave the output of this many bytes, lookahead too: see walker_forget() */
     uint64_t position;            /* of the data in all that its buffer held */
     VEC(struct job_piece) pieces; /* at least one, and the first starts at 0 */
     uint64_t not_before;          /* the time of the piece before the first, or 0 */

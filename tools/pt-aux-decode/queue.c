@@ -133,7 +133,6 @@ static void cut(struct queue *queue, size_t size, struct job *job)
     bytes_append(&open->data, job->data.at + size, job->data.count - size);
     job->pieces.count = job->pieces.at[last].start < size ? last + 1 : last;
     job->data.count = MIN(job->data.count, size + JOB_LOOKAHEAD);
-    job->decoded = MIN(job->decoded, size);
     job->lost_after = false;
 }
 
@@ -152,8 +151,8 @@ static void lend(struct queue *queue, struct job *job)
     job->size = open->decoded = open->data.count;
 }
 
-/* Where the open job ends, or 0 if that takes more trace to know. With `all_there`, no more comes. */
-static size_t find_end(struct queue *queue, bool all_there)
+/* Where the open job ends, or 0 if that takes more trace to know. With `is_closed`, no more comes. */
+static size_t find_end(struct queue *queue, bool is_closed)
 {
     const struct job *open = &queue->open;
     size_t size = open->data.count;
@@ -167,7 +166,7 @@ static size_t find_end(struct queue *queue, bool all_there)
         return 0;
     size_t end = queue->format->find_sync(open->data.at, size, MAX(queue->searched, JOB_SIZE));
     queue->searched = MIN(end, size - SEARCH_OVERLAP);
-    return end < size && (all_there || end + JOB_LOOKAHEAD <= size) ? end : 0;
+    return end < size && (is_closed || end + JOB_LOOKAHEAD <= size) ? end : 0;
 }
 
 enum taken queue_take(struct queue *queue, enum urgency urgency, struct job *job, uint64_t *ordinal,
@@ -180,9 +179,9 @@ enum taken queue_take(struct queue *queue, enum urgency urgency, struct job *job
     for (;;) {
         bool is_drained = queue->first_held == queue->held.count;
         bool all_there = open->lost_after || (is_drained && urgency != TAKE_WHOLE);
-        size_t end = find_end(queue, all_there);
         bool is_closed =
             open->lost_after || (all_there && (urgency == TAKE_LAST || !queue->format->find_sync));
+        size_t end = find_end(queue, is_closed);
         if (end || (is_closed && open->pieces.count)) {
             cut(queue, end ? end : open->data.count, job);
             return TAKEN_JOB;

@@ -1,0 +1,6 @@
+/* --dump for Intel PT. */
+#pragma once
+
+#include "job.h"
+
+void ipt_dump(struct job *job);
