@@ -26,6 +26,8 @@ struct mapped_file {
 
 /* The mapping outlives `fd`. */
 bool file_map(int fd, struct mapped_file *file, struct err *err);
+/* Takes the pages between two offsets out of the resident set. They come back when they are read. */
+void file_release(const struct mapped_file *file, size_t start, size_t end);
 void file_unmap(struct mapped_file *file);
 
 /* A file without a name in $TMPDIR or /var/tmp. -1 on failure. */

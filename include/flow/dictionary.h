@@ -61,6 +61,16 @@ struct batch {
 bool batch_open(struct batch *batch, struct dictionaries *dictionaries, struct recording *recording,
                 const struct rec_flow *rec, struct err *err);
 
+/* Sets the shifts again, after other batches were opened. */
+void batch_reopen(const struct batch *batch);
+
+enum {
+    MARK_NEXT_WORDS = 3
+};
+
+/* Makes the MARK_NEXT that closes a batch which is cut before `rest`. False if it needs none. */
+bool batch_closing_mark(const struct batch *rest, uint32_t words[MARK_NEXT_WORDS]);
+
 struct mark {
     enum mark_kind kind; /* a tick reads as MARK_TIME; there may be unknown kinds */
     uint64_t a, b;

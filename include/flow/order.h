@@ -1,6 +1,8 @@
 /*
  * Inputs as one sequence of records in time order: the code of pt-sort, and of every tool that orders by
- * itself. Flow is split where threads interleave, and sources are renumbered so that they stay apart.
+ * itself. The order is stable, with side-band first at equal times, and an untimed record stays ahead of all
+ * that followed it. Flow is split where other records interleave. Sources and dictionaries are renumbered so
+ * that they stay apart. Watermarks are used up.
  */
 #pragma once
 
@@ -18,3 +20,8 @@ void order_destroy(struct order *order);
 const struct rec *order_next(struct order *order);
 /* Why ordering stopped early, or NULL. */
 const struct err *order_error(const struct order *order);
+/*
+ * Whether a pipe brought a further recording after records later than its own had been given out. Nothing is
+ * lost then, and each recording is in order by itself.
+ */
+bool order_missed_merge(const struct order *order);

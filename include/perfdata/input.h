@@ -25,6 +25,18 @@ void input_flush_on_idle(struct input *input, struct writer *writer);
 /* Valid until the next call; NULL at the end. It may be REC_BORROWED. */
 const struct rec *input_next(struct input *input);
 
+/* Waits until input_next() can go on. False if monotonic_now() reaches `deadline` first. */
+bool input_wait(struct input *input, uint64_t deadline);
+
+enum input_outlook {
+    INPUT_OPENS_NO_MORE,
+    INPUT_OPENS_MORE,
+    INPUT_MAY_OPEN_MORE, /* a pipe */
+};
+
+/* Whether further header records are to come. The first call reads through a stream that is a file. */
+enum input_outlook input_outlook(struct input *input);
+
 /* Whether anything read so far was cut short or damaged, here or in an earlier stage. */
 bool input_damaged(const struct input *input);
 

@@ -25,6 +25,9 @@ void feed_init_memory(struct feed *feed, const uint8_t *data, size_t size);
 void feed_close_file(struct feed *feed);
 void feed_deinit(struct feed *feed);
 
+/* Reads until `size` bytes are there or the input ends. False if monotonic_now() reaches `deadline` first. */
+bool feed_wait(struct feed *feed, size_t size, uint64_t deadline);
+
 size_t feed_refill(struct feed *feed, size_t size);
 
 /*

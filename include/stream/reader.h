@@ -16,5 +16,7 @@ void reader_destroy(struct reader *reader);
 
 /* Valid until the next call; NULL at the end. */
 const struct rec *reader_next(struct reader *reader);
+/* Waits until reader_next() has bytes to go on with. False if monotonic_now() reaches `deadline` first. */
+bool reader_wait(struct reader *reader, uint64_t deadline);
 /* The first thing that was wrong with the input, or NULL. */
 const struct err *reader_damage(const struct reader *reader);

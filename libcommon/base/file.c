@@ -114,6 +114,15 @@ bool file_map(int fd, struct mapped_file *file, struct err *err)
     return true;
 }
 
+void file_release(const struct mapped_file *file, size_t start, size_t end)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    start -= start % page;
+    end -= end % page;
+    if (start < end)
+        madvise((uint8_t *)file->data + start, end - start, MADV_DONTNEED);
+}
+
 void file_unmap(struct mapped_file *file)
 {
     if (file->data)

@@ -65,6 +65,40 @@ bool batch_open(struct batch *batch, struct dictionaries *dictionaries, struct r
     return true;
 }
 
+void batch_reopen(const struct batch *batch)
+{
+    set_shifts(batch->dictionary, batch->rec);
+}
+
+/* Where the flow goes on, which is the target of a branch just before. False if the batch does not say. */
+static bool next_address(struct batch rest, uint64_t *address)
+{
+    const struct dictionary *dictionary = rest.dictionary;
+    while (rest.at < rest.end) {
+        if (*rest.at < FLOW_TICK) {
+            uint32_t step = dictionary->steps.at[dictionary->paths.at[*rest.at].first];
+            *address = block_address(dictionary, &dictionary->blocks.at[STEP_BLOCK(step)]);
+            return true;
+        }
+        struct mark mark = batch_mark(&rest);
+        if (mark.kind >= MARK_BEGIN && mark.kind <= MARK_NEXT) {
+            *address = mark.a;
+            return mark.kind != MARK_BEGIN && mark.a;
+        }
+    }
+    return false;
+}
+
+bool batch_closing_mark(const struct batch *rest, uint32_t words[MARK_NEXT_WORDS])
+{
+    uint64_t address = 0;
+    bool is_known = next_address(*rest, &address);
+    words[0] = FLOW_MARK | MARK_NEXT << 8 | (MARK_NEXT_WORDS - 1);
+    words[1] = (uint32_t)address;
+    words[2] = (uint32_t)(address >> 32);
+    return is_known;
+}
+
 void path_counts_add(struct path_counts *counts, struct batch *batch)
 {
     size_t paths = batch->dictionary->paths.count;

@@ -15,6 +15,8 @@ struct opened {
     struct feed feed;
     char *data_path; /* of the file in a folder */
     struct importer *importer;
+    uint64_t released;              /* of a stream that is a file: the pages before this are let go */
+    uint64_t headers, header_total; /* so far; and in all, once they are counted */
 };
 
 struct input {
@@ -63,6 +65,8 @@ static bool start_reading(struct input *input, struct opened *opened, const char
         opened_destroy(opened);
         return false;
     }
+    if (!feed->is_pipe)
+        feed_close_file(feed); /* a tool may have thousands open */
     input->current = opened;
     input->progress_due = feed->is_pipe ? UINT64_MAX : 0;
     return true;
@@ -189,6 +193,15 @@ static void finish_current(struct input *input)
     }
 }
 
+/* Keeps the resident set small, however long the file is. */
+static void release_behind(const struct feed *feed, uint64_t position, uint64_t *released)
+{
+    if (feed->owns_file && position - *released >= PROGRESS_STEP) {
+        file_release(&feed->file, *released, position);
+        *released = position;
+    }
+}
+
 static const struct rec *next_of_stream(struct input *input)
 {
     const struct rec *rec = reader_next(input->reader);
@@ -196,7 +209,9 @@ static const struct rec *next_of_stream(struct input *input)
     if (UNLIKELY(feed->position >= input->progress_due)) {
         input->progress_due = feed->position + PROGRESS_STEP;
         progress_update(&input->progress, feed->position, feed->file.size);
+        release_behind(feed, feed->position, &input->current->released);
     }
+    input->current->headers += rec && rec->type == REC_HEADER;
     if (UNLIKELY(rec && rec->type == REC_END) && (REC_AS(end, rec)->flags & END_DAMAGED))
         input->marked_damaged = true;
     return rec;
@@ -242,6 +257,38 @@ __attribute__((noinline)) static const struct rec *next_slowly(struct input *inp
 const struct rec *input_next(struct input *input)
 {
     return input->at != input->end ? next_imported(input) : next_slowly(input);
+}
+
+bool input_wait(struct input *input, uint64_t deadline)
+{
+    return !input->reader || reader_wait(input->reader, deadline);
+}
+
+static uint64_t count_headers(const struct feed *file)
+{
+    struct feed feed;
+    uint64_t count = 0, released = 0;
+    feed_init_memory(&feed, file->file.data, file->file.size);
+    struct reader *reader = reader_create(&feed);
+    for (const struct rec *rec; (rec = reader_next(reader)); release_behind(file, feed.position, &released))
+        count += rec->type == REC_HEADER;
+    reader_destroy(reader);
+    feed_deinit(&feed);
+    return count;
+}
+
+enum input_outlook input_outlook(struct input *input)
+{
+    struct opened *opened = input->current;
+    if (input->paths_left)
+        return INPUT_OPENS_MORE;
+    if (!input->reader)
+        return INPUT_OPENS_NO_MORE;
+    if (opened->feed.is_pipe)
+        return INPUT_MAY_OPEN_MORE;
+    if (!opened->header_total)
+        opened->header_total = count_headers(&opened->feed);
+    return opened->headers < opened->header_total ? INPUT_OPENS_MORE : INPUT_OPENS_NO_MORE;
 }
 
 bool input_damaged(const struct input *input)

@@ -1,5 +1,7 @@
 #include "stream/feed.h"
 
+#include "base/tool.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -8,7 +10,8 @@
 
 enum {
     WINDOW_SIZE = 1024 * 1024,
-    READ_AHEAD = 16 * 1024
+    READ_AHEAD = 16 * 1024,
+    NS_PER_MILLISECOND = 1000 * 1000
 };
 
 void feed_init_memory(struct feed *feed, const uint8_t *data, size_t size)
@@ -96,4 +99,16 @@ size_t feed_refill(struct feed *feed, size_t size)
         feed->end += MAX(count, 0);
     }
     return (size_t)(feed->end - feed->at);
+}
+
+bool feed_wait(struct feed *feed, size_t size, uint64_t deadline)
+{
+    for (size_t left; !feed->ended && (left = (size_t)(feed->end - feed->at)) < size;) {
+        const uint64_t now = monotonic_now(), wait = deadline > now ? deadline - now : 0;
+        if (poll(&(struct pollfd){.fd = feed->fd, .events = POLLIN}, 1, (int)(wait / NS_PER_MILLISECOND)) <=
+            0)
+            return false;
+        feed_refill(feed, left + 1);
+    }
+    return true;
 }

@@ -185,6 +185,22 @@ static void next_frame(struct reader *reader)
     }
 }
 
+bool reader_wait(struct reader *reader, uint64_t deadline)
+{
+    struct feed *feed = reader->feed;
+    struct frame frame;
+    if (reader->at != reader->end || reader->ended)
+        return true;
+    if (reader->frame_size)
+        feed_skip(feed, reader->frame_size);
+    reader->frame_size = 0;
+    if (!feed_wait(feed, sizeof frame, deadline))
+        return false;
+    if (feed->ended || !header_is_good(memcpy(&frame, feed->at, sizeof frame)))
+        return true;
+    return feed_wait(feed, sizeof frame + align8(MIN(frame.stored_size, FRAME_MAX_SIZE)), deadline);
+}
+
 static const struct rec *close_damaged(struct reader *reader, uint32_t source)
 {
     reader->sources.at[source] = SOURCE_CLOSED;
