@@ -54,6 +54,11 @@ mktrace() {
     "$SHARED/tools/mktrace/mktrace" "$@"
 }
 
+# trace FILE COMMAND...: writes the exact, undecoded trace of an x86-64 or AArch64 COMMAND to FILE.
+trace() {
+    pt-capture --emulate -o "$1" -- "${@:2}"
+}
+
 # stat_of NAME [FILE]: one figure of `pt-report --stats`.
 stat_of() {
     pt-report --stats "${@:2}" | awk -F'\t' -v name="$1" '$1 == name { print $2 }'

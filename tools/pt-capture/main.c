@@ -1,5 +1,6 @@
 /* pt-capture: starts a stream, from a live system or from a recording. */
 #include "command.h"
+#include "emulate.h"
 #include "event_names.h"
 #include "live.h"
 #include "perfdata/input.h"
@@ -39,7 +40,16 @@ static enum tool_status convert(const struct options *options, struct writer *wr
 static bool record(const struct options *options, struct plan *plan, struct writer *writer, int *wait_status,
                    struct err *err)
 {
-    (void)options;
+    if (options->emulate) {
+        struct emulate_request request = {.command = options->command,
+                                          .output_to_stderr = options_write_to_stdout(options),
+                                          .snapshot = options->snapshot,
+                                          .snapshot_size = options->snapshot_size,
+                                          .trigger = options->trigger,
+                                          .start_at = options->start_at,
+                                          .stop_at = options->stop_at};
+        return emulate_run(&request, writer, wait_status, err);
+    }
     return live_run(plan, writer, wait_status, err);
 }
 

@@ -1,0 +1,150 @@
+/*
+ * peer_count STREAM: counts the instructions in per-thread trace with libipt or OpenCSD's full decoder.
+ * Code is looked up as it was at the end of each thread, so the program must not reuse addresses.
+ */
+#include "perfdata/input.h"
+#include "support/check.h"
+#include "symbols/symbols.h"
+
+#include <intel-pt.h>
+#include <opencsd/c_api/opencsd_c_api.h>
+
+struct trace {
+    struct rec_aux last;
+    struct bytes bytes;
+};
+
+struct count {
+    struct symbols *symbols;
+    struct recording *recording;
+    struct rec_etm_unit unit;
+    const struct trace *trace;
+    uint64_t instructions;
+};
+
+static size_t read_code(const struct count *count, uint64_t address, uint8_t *into, size_t size)
+{
+    const struct rec *head = &count->trace->last.head;
+    struct address_range range;
+    struct err err;
+    const struct mapping *mapping = space_find_code(recording_space(count->recording, head->pid, head->time),
+                                                    address, head->time, &range);
+    size_t left = 0;
+    const uint8_t *code =
+        mapping ? symbols_code(count->symbols, mapping->image, address - mapping->bias, &left, &err) : NULL;
+    if (!code)
+        return 0;
+    memcpy(into, code, MIN(size, left));
+    return MIN(size, left);
+}
+
+static int read_for_libipt(uint8_t *into, size_t size, const struct pt_asid *asid, uint64_t address,
+                           void *count)
+{
+    (void)asid;
+    size_t got = read_code(count, address, into, size);
+    return got ? (int)got : -pte_nomap;
+}
+
+static void count_with_libipt(struct count *count)
+{
+    struct pt_config config;
+    pt_config_init(&config);
+    config.begin = count->trace->bytes.at;
+    config.end = config.begin + count->trace->bytes.count;
+    struct pt_insn_decoder *decoder = pt_insn_alloc_decoder(&config);
+    pt_image_set_callback(pt_insn_get_image(decoder), read_for_libipt, count);
+    int status = pt_insn_sync_forward(decoder);
+    while (status >= 0) {
+        struct pt_event event;
+        struct pt_insn insn = {0};
+        status = status & pts_event_pending ? pt_insn_event(decoder, &event, sizeof event)
+                                            : pt_insn_next(decoder, &insn, sizeof insn);
+        count->instructions += insn.iclass != ptic_error;
+    }
+    CHECK_EQUAL(-status, pte_eos);
+    pt_insn_free_decoder(decoder);
+}
+
+static uint32_t read_for_opencsd(const void *count, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
+                                 uint32_t size, uint8_t *into)
+{
+    (void)space;
+    return (uint32_t)read_code(count, address, into, MIN(size, sizeof(uint32_t)));
+}
+
+static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t index, uint8_t id,
+                                         const ocsd_generic_trace_elem *element)
+{
+    (void)index, (void)id;
+    CHECK(element->elem_type != OCSD_GEN_TRC_ELEM_ADDR_NACC);
+    if (element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE)
+        ((struct count *)context)->instructions += element->num_instr_range;
+    return OCSD_RESP_CONT;
+}
+
+static void count_with_opencsd(struct count *count)
+{
+    dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+    ocsd_etmv4_cfg config = {.reg_configr = count->unit.config,
+                             .reg_traceidr = count->unit.trace_id,
+                             .reg_idr0 = count->unit.idr0,
+                             .reg_idr1 = count->unit.idr1,
+                             .reg_idr2 = count->unit.idr2,
+                             .arch_ver = ARCH_V8,
+                             .core_prof = profile_CortexA};
+    uint8_t id;
+    uint32_t used, size = (uint32_t)count->trace->bytes.count;
+    CHECK(!ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, OCSD_CREATE_FLG_FULL_DECODER, &config, &id));
+    CHECK(!ocsd_dt_set_gen_elem_outfn(tree, take_element, count));
+    CHECK(!ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_for_opencsd, count));
+    CHECK_EQUAL(ocsd_dt_process_data(tree, OCSD_OP_DATA, 0, size, count->trace->bytes.at, &used),
+                OCSD_RESP_CONT);
+    CHECK_EQUAL(used, size);
+    CHECK_EQUAL(ocsd_dt_process_data(tree, OCSD_OP_EOT, 0, 0, NULL, NULL), OCSD_RESP_CONT);
+    ocsd_destroy_dcd_tree(tree);
+}
+
+int main(int argc, char **argv)
+{
+    struct err err;
+    struct recordings recordings = {0};
+    struct count count = {.symbols = symbols_create(&(struct symbols_options){0})};
+    VEC(struct trace) traces = {0};
+    CHECK(argc == 2);
+    struct input *input = input_open(argv + 1, 1, NULL, &err);
+    CHECK(input);
+    uint64_t watermark = 0, sideband_time = 0;
+    for (const struct rec *rec; (rec = input_next(input));) {
+        count.recording = recordings_apply(&recordings, rec);
+        CHECK(rec->time >= watermark || (rec->flags & REC_UNTIMED));
+        if (rec->type == REC_WATERMARK) {
+            watermark = rec->time;
+        } else if (rec->type >= REC_COMM && rec->type <= REC_MAP) {
+            CHECK(rec->time >= sideband_time);
+            sideband_time = rec->time;
+        } else if (rec->type == REC_ETM_UNIT) {
+            count.unit = *REC_AS(etm_unit, rec);
+        } else if (rec->type == REC_AUX) {
+            const struct rec_aux *aux = REC_AS(aux, rec);
+            VEC_EXTEND(traces, aux->queue + 1);
+            traces.at[aux->queue].last = *aux;
+            bytes_append(&traces.at[aux->queue].bytes, rec_bulk(rec, aux->data), aux->data.size);
+        }
+    }
+    CHECK_EQUAL(input_close(input), TOOL_DONE);
+
+    VEC_EACH (trace, traces) {
+        count.trace = trace;
+        if (trace->last.format == AUX_INTEL_PT)
+            count_with_libipt(&count);
+        else if (trace->last.format == AUX_CORESIGHT)
+            count_with_opencsd(&count);
+        VEC_FREE(trace->bytes);
+    }
+    printf("%" PRIu64 "\n", count.instructions);
+    VEC_FREE(traces);
+    symbols_destroy(count.symbols);
+    recordings_deinit(&recordings);
+    return 0;
+}

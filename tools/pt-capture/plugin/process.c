@@ -1,0 +1,144 @@
+#include "process.h"
+
+#include "base/parse.h"
+
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define PATIENCE (NS_PER_SECOND / 10) /* between checks that pt-capture is still there */
+#define STRING_LIMIT (128 * KIB)      /* the kernel's, for an argument */
+
+struct process process = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+bool process_attach(int32_t segment)
+{
+    struct shmid_ds status;
+    if (shmctl(segment, IPC_STAT, &status) < 0 || status.shm_segsz != sizeof(struct shared))
+        return false;
+    struct shared *shared = shmat(segment, NULL, 0);
+    if ((intptr_t)shared == -1 || shared->magic != SHARED_MAGIC)
+        return false;
+    madvise(shared, sizeof *shared, MADV_DONTDUMP);
+    process.shared = shared;
+    process.protocol = shared_protocol(shared);
+    process.pid = getpid();
+    return shared->phase != PHASE_CLOSED;
+}
+
+static bool is_connected(void)
+{
+    struct shared *shared = process.shared;
+    if (shared->phase != PHASE_CLOSED && shared_has_died(&shared->life))
+        shared->phase = PHASE_CLOSED;
+    return shared->phase != PHASE_CLOSED;
+}
+
+bool process_await_round(void)
+{
+    uint32_t rounds = process.shared->rounds;
+    if (!is_connected())
+        return false;
+    shared_signal(&process.shared->bell);
+    shared_wait(&process.shared->rounds, rounds, PATIENCE);
+    return true;
+}
+
+bool process_await_log(uint64_t position)
+{
+    while (process.shared->log_tail < position)
+        if (!process_await_round())
+            return false;
+    return true;
+}
+
+/* Takes the lock once the log has room. */
+static bool lock_log(size_t size)
+{
+    struct shared *shared = process.shared;
+    while (shared->phase != PHASE_CLOSED) {
+        if (!shared_lock(&shared->log_lock, PATIENCE))
+            continue;
+        if (shared->log_head + size - shared->log_tail <= LOG_SIZE)
+            return true;
+        pthread_mutex_unlock(&shared->log_lock);
+        process_await_round();
+    }
+    return false;
+}
+
+uint64_t process_post(struct message *message, const void *data, uint64_t after)
+{
+    struct shared *shared = process.shared;
+    size_t size = sizeof *message + message->size;
+    if (!lock_log(size))
+        return UINT64_MAX;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    message->monotonic = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    message->time = shared_raise_clock(shared, MAX(after, shared->clock) + 1);
+    shared_log_write(shared, shared->log_head, message, sizeof *message);
+    shared_log_write(shared, shared->log_head + sizeof *message, data, message->size);
+    /* A writer that is killed before this leaves nothing. */
+    atomic_signal_fence(memory_order_release);
+    uint64_t position = shared->log_head += size;
+    pthread_mutex_unlock(&shared->log_lock);
+    return position;
+}
+
+void process_post_name(enum message_kind kind, int32_t tid, const char *name, uint64_t after)
+{
+    struct message message = {.kind = kind, .size = (uint32_t)strlen(name), .pid = process.pid, .tid = tid};
+    process_post(&message, name, after);
+}
+
+/* The next slot of this process after `slot`, or the first after NULL. */
+static struct slot *next_slot(struct slot *slot)
+{
+    struct slot *slots = process.shared->slots, *end = slots + process.shared->slot_count;
+    for (slot = slot ? slot + 1 : slots; slot < end; slot++)
+        if (slot->state >= SLOT_RUNNING && slot->pid == process.pid)
+            return slot;
+    return NULL;
+}
+
+uint64_t process_latest_time(void)
+{
+    uint64_t latest = 0;
+    for (struct slot *slot = NULL; (slot = next_slot(slot));) {
+        uint64_t time = encoder_time(&slot->encoder);
+        latest = MAX(latest, time);
+    }
+    return latest;
+}
+
+void process_set_ending(enum ending ending)
+{
+    /* The slot of a thread from before an exec may not have been freed yet. */
+    for (struct slot *slot = NULL; (slot = next_slot(slot));)
+        if (slot->ending != ENDING_EXEC)
+            slot->ending = ending;
+}
+
+bool guest_read(uint64_t address, void *data, size_t size)
+{
+    struct iovec to = {data, size}, from = {(void *)(address + process.guest_base), size};
+    return process_vm_readv(gettid(), &to, 1, &from, 1, 0) == (ssize_t)size;
+}
+
+char *guest_string(uint64_t address)
+{
+    struct bytes text = {0};
+    while (text.count < STRING_LIMIT) {
+        size_t size = GUEST_PAGE_SIZE - address % GUEST_PAGE_SIZE;
+        uint8_t *part = bytes_add(&text, size);
+        if (!guest_read(address, part, size))
+            break;
+        if (memchr(part, 0, size))
+            return (char *)text.at;
+        address += size;
+    }
+    VEC_FREE(text);
+    return NULL;
+}
