@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "state.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -74,6 +73,12 @@ static struct core *image_core(struct symbols *symbols, struct image *image)
     else if (!symbols->options.vmlinux && is_same_boot(image->recording) && access("/proc/kcore", R_OK) == 0)
         origin->core = open_core(symbols, "/proc/kcore");
     return origin->core;
+}
+
+bool image_has_core(struct symbols *symbols, struct image *image)
+{
+    const struct core *core = image_core(symbols, image);
+    return core && core->segments.count;
 }
 
 static const uint8_t *read_window(struct symbols *symbols, struct core *core, uint64_t offset, size_t size)

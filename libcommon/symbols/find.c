@@ -39,10 +39,16 @@ static const struct symbol *symbol_at(struct symbols *symbols, struct image *ima
     return &function->symbol;
 }
 
-static struct functions *file_functions(struct symbols *symbols, struct image *image)
+struct functions *image_functions(struct symbols *symbols, struct image *image)
 {
     struct binary *file = image_file(symbols, image);
-    return file ? binary_functions(file, image_debug_file(symbols, image)) : NULL;
+    if (!file || file->functions)
+        return file ? file->functions : NULL;
+    /* A file that has a symbol table is worth no download. */
+    symbols->is_offline = binary_section_of_type(file, SHT_SYMTAB);
+    const struct binary *debug = image_debug_file(symbols, image);
+    symbols->is_offline = false;
+    return binary_functions(file, debug);
 }
 
 static const struct symbol *find_locally(struct symbols *symbols, struct image *image, uint64_t offset)
@@ -55,7 +61,7 @@ static const struct symbol *find_locally(struct symbols *symbols, struct image *
         return symbol_at(symbols, image, whole.start, &whole, NULL);
     }
     struct ranges *names = image_kernel_names(symbols, image);
-    struct functions *functions = names ? NULL : file_functions(symbols, image);
+    struct functions *functions = names ? NULL : image_functions(symbols, image);
     uint64_t address;
     if (names)
         address = offset - image->symbols->origin->kernel_shift;
@@ -75,8 +81,10 @@ static const struct symbol *find_locally(struct symbols *symbols, struct image *
 
 const struct symbol *symbols_find(struct symbols *symbols, struct image *image, uint64_t offset)
 {
-    const struct range *carried = ranges_find(&image_state(symbols, image)->names, offset);
-    const struct symbol *local = carried && *carried->name ? NULL : find_locally(symbols, image, offset);
+    struct image_symbols *state = image_state(symbols, image);
+    const struct range *carried = ranges_find(&state->names, offset);
+    bool is_final = carried && (*carried->name || state->problem == PROBLEM_NONE);
+    const struct symbol *local = is_final ? NULL : find_locally(symbols, image, offset);
     if (!carried || (local && !local->is_nameless))
         return local;
     return symbol_at(symbols, image, carried->start, carried, NULL);
@@ -92,7 +100,7 @@ static bool list_locally(struct symbols *symbols, struct image *image, bool with
                      (struct range){name->start + image->symbols->origin->kernel_shift, .name = name->name});
         return true;
     }
-    const struct functions *functions = file_functions(symbols, image);
+    const struct functions *functions = image_functions(symbols, image);
     if (!functions)
         return false;
     struct binary *file = image->symbols->origin->file;
@@ -106,22 +114,23 @@ static bool list_locally(struct symbols *symbols, struct image *image, bool with
     return true;
 }
 
-void symbols_each_function(struct symbols *symbols, struct image *image,
-                           void (*visit)(void *context, const struct symbol *symbol), void *context)
-{
-    struct ranges all = {0};
-    VEC_EACH (carried, image_state(symbols, image)->names)
-        VEC_PUSH(all, *carried);
-    if (!list_locally(symbols, image, true, &all) && image->symbols->problem <= PROBLEM_STRIPPED)
-        note_lacking(symbols, image, SYMBOLS_SOUGHT, SYMBOLS_WITH_UNUSED);
-    ranges_sort(&all);
-    const struct symbol *previous = NULL;
-    VEC_EACH (range, all) {
+/* Visits the function at each start in `all`, and frees it. */
+static void visit_all(struct symbols *symbols, struct image *image, struct ranges *all, void (*visit)(void *context, const struct symbol *symbol), void *context) { ranges_sort(all); const struct symbol *previous = NULL; VEC_EACH (range, *all) {
         const struct symbol *symbol = symbols_find(symbols, image, range->start);
         if (symbol && symbol != previous)
             visit(context, previous = symbol);
     }
-    VEC_FREE(all);
+    VEC_FREE(*all); }
+
+void local_functions(struct symbols *symbols, struct image *image, void (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+    struct ranges all = {0};
+    list_locally(symbols, image, true, &all);
+    visit_all(symbols, image, &all, visit, context);
+}
+
+void symbols_each_function(struct symbols *symbols, struct image *image, void (*visit)(void *context, const struct symbol *symbol), void *context) { struct ranges all = {0}; VEC_EACH (carried, image_state(symbols, image)->names) VEC_PUSH(all, *carried); if (!list_locally(symbols, image, true, &all) && image->symbols->problem <= PROBLEM_STRIPPED) note_lacking(symbols, image, SYMBOLS_SOUGHT, SYMBOLS_WITH_UNUSED);
+visit_all(symbols, image, &all, visit, context);
 }
 
 /* Whether `text` is `name`, but for a symbol version. */

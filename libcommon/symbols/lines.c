@@ -14,7 +14,7 @@ static struct binary *find_shared(void *context, const char *name, const struct 
     return shared_debug_file(context, name, id);
 }
 
-struct debug_info *image_debug_info(struct symbols *symbols, struct image *image)
+static struct debug_info *image_debug_info(struct symbols *symbols, struct image *image)
 {
     struct binary *debug = image_debug_file(symbols, image);
     return debug ? binary_debug_info(debug, find_shared, symbols) : NULL;
@@ -34,7 +34,8 @@ bool local_lines(struct symbols *symbols, struct image *image, uint64_t offset, 
     return info;
 }
 
-const struct range *carried_lines(struct image_symbols *state, uint64_t offset, bool inlines)
+/* With `inlines`, only lines that include them will do. */
+static const struct range *carried_lines(struct image_symbols *state, uint64_t offset, bool inlines)
 {
     return ranges_find(&state->inlines, offset) ?: inlines ? NULL : ranges_find(&state->lines, offset);
 }
@@ -94,16 +95,21 @@ static void visit_by_offset(void *context, const struct line_row *row)
         visit->visit(visit->context, &moved);
 }
 
+bool local_rows(struct symbols *symbols, struct image *image, void (*visit)(void *context, const struct line_row *row), void *context)
+{
+    struct debug_info *info = image_debug_info(symbols, image);
+    if (info)
+        debug_info_each_row(info, visit_by_offset, &(struct row_visit){image, visit, context});
+    return info;
+}
+
 void symbols_each_line(struct symbols *symbols, struct image *image,
                        void (*visit)(void *context, const struct line_row *row), void *context)
 {
     struct image_symbols *state = image_state(symbols, image);
     const uint32_t all = SYMBOLS_WITH_LINES | SYMBOLS_WITH_UNUSED;
-    struct debug_info *info = (state->flags & all) == all ? NULL : image_debug_info(symbols, image);
-    if (info) {
-        debug_info_each_row(info, visit_by_offset, &(struct row_visit){image, visit, context});
-        return;
-    }
+    if ((state->flags & all) != all && local_rows(symbols, image, visit, context))
+ return;
     note_lacking(symbols, image, SYMBOLS_HAD_LINES, all);
     /* A visit may look lines up, which must then find nothing left to sort. */
     ranges_sort(&state->lines);

@@ -125,9 +125,8 @@ static void try_perf_cache(struct search *search, const char *leaf)
 static void try_debuginfod(struct search *search, bool wants_debug)
 {
     struct symbols *symbols = search->symbols;
-    if (!search->found && search->id.size)
-        consider(search,
-                 open_descriptor(symbols, debuginfod_fetch(symbols, &search->id, wants_debug), false));
+    if (!search->found && search->id.size && !symbols->is_offline)
+ consider(search, open_descriptor(symbols, debuginfod_fetch(symbols, &search->id, wants_debug), false));
 }
 
 static void try_debug_stores(struct search *search)
@@ -269,7 +268,7 @@ struct binary *image_file(struct symbols *symbols, struct image *image)
     if (origin->file ||
         (origin->file_sought && (!is_carried || origin->carried_pieces == image->pieces.count)))
         return origin->file;
-    origin->file_sought = true;
+    origin->file_sought |= !symbols->is_offline;
     origin->carried_pieces = image->pieces.count;
 
     struct search search = {symbols, image_build_id(image), has_code, NULL};
@@ -330,9 +329,9 @@ struct binary *image_debug_file(struct symbols *symbols, struct image *image)
     if (!file)
         return NULL;
     struct origin *origin = image->symbols->origin;
-    if (origin->debug_sought)
-        return origin->debug;
-    origin->debug_sought = true;
+    if (origin->debug || origin->debug_sought)
+ return origin->debug;
+ origin->debug_sought = !symbols->is_offline;
 
     struct search search = {symbols, file->build_id, has_symbols, binary_has_lines(file) ? file : NULL};
     try_debug_stores(&search);

@@ -50,6 +50,7 @@ struct symbols {
     struct debuginfod *debuginfod;
     struct unwinder *unwinder;
     struct err lacking;
+    bool is_offline; /* for the moment, nothing is downloaded, and a file that is not found is sought again */
 };
 
 /* A function, as the layer knows it. */
@@ -66,6 +67,15 @@ void note_lacking(struct symbols *symbols, struct image *image, uint32_t had, ui
 const char *problem_text(enum symbols_problem problem);
 /* What this machine's files lack, whatever the stream carries. */
 enum symbols_problem local_problem(struct symbols *symbols, struct image *image);
+/* As symbols_problem(). */
+enum symbols_problem image_problem(struct symbols *symbols, struct image *image);
+/* As symbols_code() and symbols_each_function(), from this machine's files alone. */
+const uint8_t *local_code(struct symbols *symbols, struct image *image, uint64_t offset, size_t *size,
+                          struct err *err);
+void local_functions(struct symbols *symbols, struct image *image,
+                     void (*visit)(void *context, const struct symbol *symbol), void *context);
+/* The symbols of image_file(), or NULL. */
+struct functions *image_functions(struct symbols *symbols, struct image *image);
 /* A name as it is to be shown. */
 const char *shown_name(struct symbols *symbols, const char *name);
 
@@ -108,4 +118,5 @@ bool is_same_boot(const struct recording *recording);
 /* core.c: the kernel's memory, from a kcore file. NULL with `err` untouched if there is no such file. */
 const uint8_t *image_core_code(struct symbols *symbols, struct image *image, uint64_t address, size_t *size,
                                struct err *err);
+bool image_has_core(struct symbols *symbols, struct image *image);
 void cores_destroy(struct symbols *symbols);

@@ -64,8 +64,7 @@ void note_lacking(struct symbols *symbols, struct image *image, uint32_t had, ui
     uint32_t flags = image_state(symbols, image)->flags, absent = wanted & ~flags;
     if ((flags & had) != had || !absent || *symbols->lacking.text)
         return;
-    const char *option = absent & SYMBOLS_WITH_UNUSED
-                             ? wanted & SYMBOLS_WITH_LINES ? "--lines --unused" : "--unused"
+    const char *option = absent & SYMBOLS_WITH_UNUSED ? "--unused"
                          : absent & SYMBOLS_WITH_INLINES ? "--inlines"
                          : absent & SYMBOLS_WITH_LINES   ? "--lines"
                                                          : "--code";
@@ -91,13 +90,7 @@ static const uint8_t *file_code(struct image *image, const struct binary *file, 
     return *size ? code.at : NULL;
 }
 
-const uint8_t *symbols_code(struct symbols *symbols, struct image *image, uint64_t offset, size_t *size,
-                            struct err *err)
-{
-    const uint8_t *code = image_carried(image, offset, size);
-    if (code)
-        return code;
-    *err->text = 0;
+const uint8_t *local_code(struct symbols *symbols, struct image *image, uint64_t offset, size_t *size, struct err *err) { const uint8_t *code; *err->text = 0;
     if (image_is_kernel(image) && (code = image_core_code(symbols, image, offset, size, err)))
         return code;
     /* The calls in a module's file lead nowhere until the kernel relocates them. */
@@ -105,8 +98,7 @@ const uint8_t *symbols_code(struct symbols *symbols, struct image *image, uint64
     if (file && !file->is_debug_only && (code = file_code(image, file, offset, size)))
         return code;
 
-    note_lacking(symbols, image, SYMBOLS_HAD_CODE, SYMBOLS_WITH_CODE);
-    const struct origin *origin = image->symbols->origin;
+    const struct origin *origin = image_state(symbols, image)->origin;
     if (*err->text)
         return NULL;
     if (file && !file->is_debug_only)
@@ -119,6 +111,15 @@ const uint8_t *symbols_code(struct symbols *symbols, struct image *image, uint64
         err_set(err, "%s: its code is not in the recording%s", image->name,
                 image->kind == IMAGE_ANON ? "; for JIT code, run pt-jit-inject first" : "");
     return NULL;
+}
+
+const uint8_t *symbols_code(struct symbols *symbols, struct image *image, uint64_t offset, size_t *size,
+                            struct err *err)
+{
+    const uint8_t *code = image_carried(image, offset, size) ?: local_code(symbols, image, offset, size, err);
+    if (!code)
+        note_lacking(symbols, image, SYMBOLS_HAD_CODE, SYMBOLS_WITH_CODE);
+    return code;
 }
 
 const char *problem_text(enum symbols_problem problem)
@@ -139,10 +140,8 @@ enum symbols_problem local_problem(struct symbols *symbols, struct image *image)
 {
     if (image_kernel_names(symbols, image))
         return PROBLEM_NONE;
-    struct binary *file = image_file(symbols, image);
-    if (file)
-        return binary_functions(file, image_debug_file(symbols, image))->is_stripped ? PROBLEM_STRIPPED
-                                                                                     : PROBLEM_NONE;
+    const struct functions *functions = image_functions(symbols, image);
+if (functions) return functions->is_stripped ? PROBLEM_STRIPPED : PROBLEM_NONE;
     const struct origin *origin = image_state(symbols, image)->origin;
     if (!origin)
         return PROBLEM_NONE;
@@ -150,14 +149,17 @@ enum symbols_problem local_problem(struct symbols *symbols, struct image *image)
                                                                                : origin->problem;
 }
 
-const char *symbols_problem(struct symbols *symbols, struct image *image)
+enum symbols_problem image_problem(struct symbols *symbols, struct image *image)
 {
     const struct image_symbols *state = image_state(symbols, image);
     bool was_sought = state->flags & SYMBOLS_SOUGHT;
-    if (was_sought ? state->problem == PROBLEM_NONE : state->names.count > 0)
-        return NULL;
+    if (was_sought ? state->problem == PROBLEM_NONE : state->names.count > 0) return PROBLEM_NONE;
     enum symbols_problem problem = local_problem(symbols, image);
-    return problem_text(was_sought && problem > PROBLEM_STRIPPED ? state->problem : problem);
+    return was_sought && problem > PROBLEM_STRIPPED ? state->problem : problem; }
+
+const char *symbols_problem(struct symbols *symbols, struct image *image)
+{
+    return problem_text(image_problem(symbols, image));
 }
 
 uint64_t symbols_file_address(struct symbols *symbols, struct image *image, uint64_t offset)
