@@ -6,14 +6,13 @@
 
 enum {
     WITH_ANY = SYMBOLS_WITH_CODE | SYMBOLS_WITH_LINES | SYMBOLS_WITH_INLINES | SYMBOLS_WITH_UNUSED,
-    
 };
 
 struct shipment {
     struct carrier *carrier;
     struct image *image;
     struct parcel parcel;
-    uint32_t with;               /* what travels, of what can be had */
+    uint32_t with;                /* what travels, of what can be had */
     struct ranges lines, inlines; /* those that were added */
     bool is_queued;
 };
@@ -100,8 +99,8 @@ static uint64_t add_lines(struct shipment *shipment, uint64_t offset, bool inlin
     local_lines(shipment->carrier->symbols, shipment->image, offset, inlines, span);
     if (span->lines.count) {
         VEC_PUSH(*added, (struct range){.start = span->start, .size = range_size(span->end - span->start)});
-        parcel_add_lines(&shipment->parcel, span->start, span->end - span->start, span->lines.at, span->lines.count,
-                         inlines);
+        parcel_add_lines(&shipment->parcel, span->start, span->end - span->start, span->lines.at,
+                         span->lines.count, inlines);
     }
     return span->end;
 }
@@ -120,8 +119,8 @@ static void add_code(struct shipment *shipment, uint64_t offset, uint64_t size)
     struct err ignored;
     carrier->code.count = 0;
     for (const uint8_t *bytes; carrier->code.count < size &&
-                               (bytes = local_code(carrier->symbols, shipment->image, offset + carrier->code.count,
-                                                   &available, &ignored));)
+                               (bytes = local_code(carrier->symbols, shipment->image,
+                                                   offset + carrier->code.count, &available, &ignored));)
         bytes_append(&carrier->code, bytes, MIN(available, size - carrier->code.count));
     parcel_send_code(&shipment->parcel, offset, carrier->code.at, carrier->code.count);
 }
@@ -141,7 +140,8 @@ static uint32_t survey(struct carrier *carrier, struct image *image)
     struct symbols *symbols = carrier->symbols;
     symbols->is_offline = !(carrier->wanted & SYMBOLS_WITH_CODE);
     const struct binary *file = image->kind == IMAGE_MODULE ? NULL : image_file(symbols, image);
-    bool has_code = (file && !file->is_debug_only) || (image_is_kernel(image) && image_has_core(symbols, image));
+    bool has_code =
+        (file && !file->is_debug_only) || (image_is_kernel(image) && image_has_core(symbols, image));
     symbols->is_offline = !(carrier->wanted & SYMBOLS_WITH_LINES);
     const struct binary *debug = image_debug_file(symbols, image);
     symbols->is_offline = false;
@@ -189,11 +189,13 @@ static void add_whole(struct shipment *shipment)
     struct symbols *symbols = shipment->carrier->symbols;
     struct image *image = shipment->image;
     uint32_t with = shipment->with;
-    /* A listing names the functions that its code calls, and takes the instruction set from the ELF header. */
+    /* A listing names the functions that its code calls, and takes the instruction set from the ELF header.
+     */
     if (with & (SYMBOLS_WITH_UNUSED | SYMBOLS_WITH_CODE))
         local_functions(symbols, image, add_name, shipment);
     if ((with & SYMBOLS_WITH_CODE) && !image_is_kernel(image))
-        add_code(shipment, 0, image->kind == IMAGE_VDSO ? image->symbols->origin->file->size : sizeof(Elf64_Ehdr));
+        add_code(shipment, 0,
+                 image->kind == IMAGE_VDSO ? image->symbols->origin->file->size : sizeof(Elf64_Ehdr));
     if ((with & SYMBOLS_WITH_UNUSED) && (with & SYMBOLS_WITH_LINES))
         local_rows(symbols, image, add_row, shipment);
 }
@@ -204,7 +206,8 @@ static struct shipment *shipment_of(struct carrier *carrier, struct image *image
     struct shipment *shipment = value->pointer;
     if (!shipment) {
         shipment = value->pointer = NEW(struct shipment);
-        *shipment = (struct shipment){carrier, image, .parcel = {.courier = &carrier->courier, .image = image}};
+        *shipment =
+            (struct shipment){carrier, image, .parcel = {.courier = &carrier->courier, .image = image}};
         describe(shipment);
         add_whole(shipment);
     }
@@ -225,7 +228,7 @@ uint64_t carrier_add(struct carrier *carrier, struct image *image, uint64_t offs
         add_name(shipment, symbol);
     if (symbol && (shipment->with & SYMBOLS_WITH_CODE) && is_first_time(carrier, symbol, JOB_BODY))
         add_body(shipment, symbol);
-    
+
     uint64_t end = symbol ? symbol->offset + symbol->size : offset + 1;
     if (!(shipment->with & SYMBOLS_WITH_LINES))
         return end;

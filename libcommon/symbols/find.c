@@ -115,22 +115,36 @@ static bool list_locally(struct symbols *symbols, struct image *image, bool with
 }
 
 /* Visits the function at each start in `all`, and frees it. */
-static void visit_all(struct symbols *symbols, struct image *image, struct ranges *all, void (*visit)(void *context, const struct symbol *symbol), void *context) { ranges_sort(all); const struct symbol *previous = NULL; VEC_EACH (range, *all) {
+static void visit_all(struct symbols *symbols, struct image *image, struct ranges *all,
+                      void (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+    ranges_sort(all);
+    const struct symbol *previous = NULL;
+    VEC_EACH (range, *all) {
         const struct symbol *symbol = symbols_find(symbols, image, range->start);
         if (symbol && symbol != previous)
             visit(context, previous = symbol);
     }
-    VEC_FREE(*all); }
+    VEC_FREE(*all);
+}
 
-void local_functions(struct symbols *symbols, struct image *image, void (*visit)(void *context, const struct symbol *symbol), void *context)
+void local_functions(struct symbols *symbols, struct image *image,
+                     void (*visit)(void *context, const struct symbol *symbol), void *context)
 {
     struct ranges all = {0};
     list_locally(symbols, image, true, &all);
     visit_all(symbols, image, &all, visit, context);
 }
 
-void symbols_each_function(struct symbols *symbols, struct image *image, void (*visit)(void *context, const struct symbol *symbol), void *context) { struct ranges all = {0}; VEC_EACH (carried, image_state(symbols, image)->names) VEC_PUSH(all, *carried); if (!list_locally(symbols, image, true, &all) && image->symbols->problem <= PROBLEM_STRIPPED) note_lacking(symbols, image, SYMBOLS_SOUGHT, SYMBOLS_WITH_UNUSED);
-visit_all(symbols, image, &all, visit, context);
+void symbols_each_function(struct symbols *symbols, struct image *image,
+                           void (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+    struct ranges all = {0};
+    VEC_EACH (carried, image_state(symbols, image)->names)
+        VEC_PUSH(all, *carried);
+    if (!list_locally(symbols, image, true, &all) && image->symbols->problem <= PROBLEM_STRIPPED)
+        note_lacking(symbols, image, SYMBOLS_SOUGHT, SYMBOLS_WITH_UNUSED);
+    visit_all(symbols, image, &all, visit, context);
 }
 
 /* Whether `text` is `name`, but for a symbol version. */

@@ -95,7 +95,8 @@ static void visit_by_offset(void *context, const struct line_row *row)
         visit->visit(visit->context, &moved);
 }
 
-bool local_rows(struct symbols *symbols, struct image *image, void (*visit)(void *context, const struct line_row *row), void *context)
+bool local_rows(struct symbols *symbols, struct image *image,
+                void (*visit)(void *context, const struct line_row *row), void *context)
 {
     struct debug_info *info = image_debug_info(symbols, image);
     if (info)
@@ -109,7 +110,7 @@ void symbols_each_line(struct symbols *symbols, struct image *image,
     struct image_symbols *state = image_state(symbols, image);
     const uint32_t all = SYMBOLS_WITH_LINES | SYMBOLS_WITH_UNUSED;
     if ((state->flags & all) != all && local_rows(symbols, image, visit, context))
- return;
+        return;
     note_lacking(symbols, image, SYMBOLS_HAD_LINES, all);
     /* A visit may look lines up, which must then find nothing left to sort. */
     ranges_sort(&state->lines);

@@ -126,7 +126,8 @@ static void try_debuginfod(struct search *search, bool wants_debug)
 {
     struct symbols *symbols = search->symbols;
     if (!search->found && search->id.size && !symbols->is_offline)
- consider(search, open_descriptor(symbols, debuginfod_fetch(symbols, &search->id, wants_debug), false));
+        consider(search,
+                 open_descriptor(symbols, debuginfod_fetch(symbols, &search->id, wants_debug), false));
 }
 
 static void try_debug_stores(struct search *search)
@@ -330,8 +331,8 @@ struct binary *image_debug_file(struct symbols *symbols, struct image *image)
         return NULL;
     struct origin *origin = image->symbols->origin;
     if (origin->debug || origin->debug_sought)
- return origin->debug;
- origin->debug_sought = !symbols->is_offline;
+        return origin->debug;
+    origin->debug_sought = !symbols->is_offline;
 
     struct search search = {symbols, file->build_id, has_symbols, binary_has_lines(file) ? file : NULL};
     try_debug_stores(&search);

@@ -44,7 +44,8 @@ static void send_names(struct parcel *parcel)
 
 void parcel_add_name(struct parcel *parcel, uint64_t offset, uint64_t size, const char *name)
 {
-    VEC_PUSH(parcel->names, (struct symbol_entry){offset, range_size(size), add_string(&parcel->strings, name)});
+    VEC_PUSH(parcel->names,
+             (struct symbol_entry){offset, range_size(size), add_string(&parcel->strings, name)});
     if (parcel->strings.count + parcel->names.count * sizeof *parcel->names.at >= FRAME_TARGET_SIZE)
         send_names(parcel);
 }
@@ -56,9 +57,10 @@ static void send_lines(struct parcel *parcel, struct parcel_lines *lines)
     struct rec_lines rec = {.head = head(parcel, REC_LINES),
                             .image = parcel->image->key,
                             .flags = lines == &parcel->inlines ? LINES_WITH_INLINES : 0};
-    emit(parcel, REC_APPEND(&parcel->courier->record, rec,
-                            {&rec.entries, lines->entries.at, lines->entries.count * sizeof *lines->entries.at},
-                            {&rec.strings, lines->strings.at, lines->strings.count}));
+    emit(parcel,
+         REC_APPEND(&parcel->courier->record, rec,
+                    {&rec.entries, lines->entries.at, lines->entries.count * sizeof *lines->entries.at},
+                    {&rec.strings, lines->strings.at, lines->strings.count}));
     VEC_FREE(lines->entries);
     VEC_FREE(lines->strings);
     table_deinit(&lines->places);
@@ -89,8 +91,10 @@ void parcel_send_code(struct parcel *parcel, uint64_t offset, const uint8_t *byt
     /* Readers take a function's bytes from one piece, so only a giant is split. */
     const size_t limit = FRAME_MAX_SIZE / 4;
     for (size_t done = 0; done < size; done += limit) {
-        struct rec_code rec = {.head = head(parcel, REC_CODE), .image = parcel->image->key, .offset = offset + done};
-        emit(parcel, REC_APPEND(&parcel->courier->record, rec, {&rec.bytes, bytes + done, MIN(size - done, limit)}));
+        struct rec_code rec = {
+            .head = head(parcel, REC_CODE), .image = parcel->image->key, .offset = offset + done};
+        emit(parcel,
+             REC_APPEND(&parcel->courier->record, rec, {&rec.bytes, bytes + done, MIN(size - done, limit)}));
     }
 }
 

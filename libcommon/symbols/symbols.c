@@ -64,7 +64,7 @@ void note_lacking(struct symbols *symbols, struct image *image, uint32_t had, ui
     uint32_t flags = image_state(symbols, image)->flags, absent = wanted & ~flags;
     if ((flags & had) != had || !absent || *symbols->lacking.text)
         return;
-    const char *option = absent & SYMBOLS_WITH_UNUSED ? "--unused"
+    const char *option = absent & SYMBOLS_WITH_UNUSED    ? "--unused"
                          : absent & SYMBOLS_WITH_INLINES ? "--inlines"
                          : absent & SYMBOLS_WITH_LINES   ? "--lines"
                                                          : "--code";
@@ -90,7 +90,11 @@ static const uint8_t *file_code(struct image *image, const struct binary *file, 
     return *size ? code.at : NULL;
 }
 
-const uint8_t *local_code(struct symbols *symbols, struct image *image, uint64_t offset, size_t *size, struct err *err) { const uint8_t *code; *err->text = 0;
+const uint8_t *local_code(struct symbols *symbols, struct image *image, uint64_t offset, size_t *size,
+                          struct err *err)
+{
+    const uint8_t *code;
+    *err->text = 0;
     if (image_is_kernel(image) && (code = image_core_code(symbols, image, offset, size, err)))
         return code;
     /* The calls in a module's file lead nowhere until the kernel relocates them. */
@@ -141,7 +145,8 @@ enum symbols_problem local_problem(struct symbols *symbols, struct image *image)
     if (image_kernel_names(symbols, image))
         return PROBLEM_NONE;
     const struct functions *functions = image_functions(symbols, image);
-if (functions) return functions->is_stripped ? PROBLEM_STRIPPED : PROBLEM_NONE;
+    if (functions)
+        return functions->is_stripped ? PROBLEM_STRIPPED : PROBLEM_NONE;
     const struct origin *origin = image_state(symbols, image)->origin;
     if (!origin)
         return PROBLEM_NONE;
@@ -153,9 +158,11 @@ enum symbols_problem image_problem(struct symbols *symbols, struct image *image)
 {
     const struct image_symbols *state = image_state(symbols, image);
     bool was_sought = state->flags & SYMBOLS_SOUGHT;
-    if (was_sought ? state->problem == PROBLEM_NONE : state->names.count > 0) return PROBLEM_NONE;
+    if (was_sought ? state->problem == PROBLEM_NONE : state->names.count > 0)
+        return PROBLEM_NONE;
     enum symbols_problem problem = local_problem(symbols, image);
-    return was_sought && problem > PROBLEM_STRIPPED ? state->problem : problem; }
+    return was_sought && problem > PROBLEM_STRIPPED ? state->problem : problem;
+}
 
 const char *symbols_problem(struct symbols *symbols, struct image *image)
 {

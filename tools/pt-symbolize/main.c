@@ -59,8 +59,9 @@ static const struct argp argp = {
     .options = option_list,
     .parser = parse_option,
     .args_doc = "[FILE]...",
-    .doc = "Unwind stacks and attach symbols, so that the stream needs no binaries again.\vFILE is a stream or "
-           "a perf.data; the default is standard input.",
+    .doc =
+        "Unwind stacks and attach symbols, so that the stream needs no binaries again.\vFILE is a stream or "
+        "a perf.data; the default is standard input.",
     .children = (const struct argp_child[]){{&writer_argp, 0, "Output:", 2},
                                             {&symbols_argp, 0, "Where symbols are:", 3},
                                             {0}},

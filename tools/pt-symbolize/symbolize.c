@@ -28,9 +28,13 @@ static uint64_t context_marker(enum cpu_mode mode)
     return markers[mode < COUNT_OF(markers) ? mode : MODE_UNKNOWN];
 }
 
-#define SAME_PART(copy, sample, part) {&(copy).part, REC_ARRAY(uint8_t, sample, part), (sample)->part.size}
+#define SAME_PART(copy, sample, part)                                                                        \
+    {                                                                                                        \
+        &(copy).part, REC_ARRAY(uint8_t, sample, part), (sample)->part.size                                  \
+    }
 
-/* Writes the sample with the unwound frames as its chain, and without the copy unless it may yet give more. */
+/* Writes the sample with the unwound frames as its chain, and without the copy unless it may yet give more.
+ */
 static void put_unwound(struct symbolizer *symbolizer, const struct rec_sample *sample)
 {
     const struct stack *stack = &symbolizer->stack;
@@ -45,11 +49,12 @@ static void put_unwound(struct symbolizer *symbolizer, const struct rec_sample *
     struct rec_sample copy = *sample;
     copy.head.flags &= (uint16_t)~REC_BORROWED;
     copy.flags = (uint8_t)((sample->flags & ~SAMPLE_CHAIN_CUT) | (stack->is_cut ? SAMPLE_CHAIN_CUT : 0));
-    REC_APPEND(writer_buffer(symbolizer->writer), copy,
-               {&copy.chain, symbolizer->chain.at, symbolizer->chain.count * sizeof *symbolizer->chain.at},
-               SAME_PART(copy, sample, branches), SAME_PART(copy, sample, raw), SAME_PART(copy, sample, values),
-               SAME_PART(copy, sample, regs),
-               {&copy.stack, rec_bulk(&sample->head, sample->stack), stack->wants_code ? sample->stack.size : 0});
+    REC_APPEND(
+        writer_buffer(symbolizer->writer), copy,
+        {&copy.chain, symbolizer->chain.at, symbolizer->chain.count * sizeof *symbolizer->chain.at},
+        SAME_PART(copy, sample, branches), SAME_PART(copy, sample, raw), SAME_PART(copy, sample, values),
+        SAME_PART(copy, sample, regs),
+        {&copy.stack, rec_bulk(&sample->head, sample->stack), stack->wants_code ? sample->stack.size : 0});
 }
 
 static void check(struct symbolizer *symbolizer, bool is_good, const struct err *err)

@@ -94,7 +94,8 @@ void uses_add_blocks(struct uses *uses, const struct dictionary *dictionary, siz
         struct image *image = dictionary->regions.at[block->region].image;
         if (!image)
             continue;
-        uint64_t offset = block_offset(dictionary, block), covered = carrier_add(uses->carrier, image, offset);
+        uint64_t offset = block_offset(dictionary, block),
+                 covered = carrier_add(uses->carrier, image, offset);
         for (uint32_t i = 1; i < block->count; i++) {
             offset += block_length(block, i - 1);
             if (offset >= covered)
