@@ -16,6 +16,8 @@ void converter_add_event(struct converter *converter, uint16_t event, const uint
 void converter_add_id(struct converter *converter, uint16_t event, uint64_t id);
 /* Gives a build ID to later mappings of the file `name` that have none of their own. */
 void converter_add_build_id(struct converter *converter, const char *name, const uint8_t *id, size_t size);
+/* Lends a PERF_RECORD_CALLCHAIN_DEFERRED, which completes the chains of samples converted after this. */
+void converter_add_deferred_chain(struct converter *converter, const uint8_t *record);
 
 /* What the kernel says about any record. Absent fields are ID_NONE, or time 0. */
 struct record_origin {

@@ -81,7 +81,8 @@ enum perfdata_type {
 };
 
 enum {
-    PERFDATA_MISC_BUILD_ID_SIZE = 1 << 15 /* `size` is set */
+    PERFDATA_MISC_BUILD_ID_SIZE = 1 << 15,  /* `size` is set */
+    PERFDATA_MISC_LOST_BY_FILTER = 1 << 15, /* in LOST_SAMPLES: the user's own filter dropped them */
 };
 
 /* Followed by the file's name. */

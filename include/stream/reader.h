@@ -18,5 +18,7 @@ void reader_destroy(struct reader *reader);
 const struct rec *reader_next(struct reader *reader);
 /* Waits until reader_next() has bytes to go on with. False if monotonic_now() reaches `deadline` first. */
 bool reader_wait(struct reader *reader, uint64_t deadline);
+/* In place of reader_next(): counts the header records of one more frame, unchecked. False at the end. */
+bool reader_skim(struct reader *reader, uint64_t *header_count);
 /* The first thing that was wrong with the input, or NULL. */
 const struct err *reader_damage(const struct reader *reader);

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 enum {
-    SPOOL_STEP = 256 * 1024
+    SPOOL_STEP = 256 * 1024,
+    RELEASE_STEP = 2 * 1024 * 1024,
+    RECORDS_TO_TRUST = 4,
 };
 
 void damage_note(struct damage *damage, const char *format, ...)
@@ -38,6 +40,57 @@ size_t record_extent_slowly(const uint8_t *at, size_t left)
     else if (header.type == PERFDATA_TRACING_DATA && cursor_left(&body) <= sizeof(uint64_t))
         following = cursor_u32(&body);
     return following <= left - size ? size + following : 0;
+}
+
+bool record_is_plausible(const uint8_t *at, const uint8_t *end)
+{
+    struct perf_event_header header;
+    if ((size_t)(end - at) < sizeof header)
+        return false;
+    memcpy(&header, at, sizeof header);
+    if (header.type >= PERFDATA_FIRST_TOOL_TYPE)
+        return header.type <= PERFDATA_COMPRESSED2 && header.size >= sizeof header;
+    return header.type && header.type <= PERFDATA_CALLCHAIN_DEFERRED && header.size > sizeof header &&
+           header.size % sizeof(uint64_t) == 0;
+}
+
+const uint8_t *record_search(const uint8_t *at, const uint8_t *end)
+{
+    for (; at != end; at++) {
+        const uint8_t *next = at;
+        uint32_t count = 0;
+        for (size_t size;
+             count < RECORDS_TO_TRUST && record_is_plausible(next, end) && (size = record_extent(next, end));
+             count++)
+            next += size;
+        if (count == RECORDS_TO_TRUST || next == end)
+            break;
+    }
+    return at;
+}
+
+static void release_from(const struct mapped_file *file, struct stretch stretch)
+{
+    const size_t start = (uintptr_t)stretch.start - (uintptr_t)file->data;
+    if (start < file->size)
+        file_release(file, start, MIN(file->size, start + (size_t)(stretch.end - stretch.start)));
+}
+
+void container_pass(struct container *container, struct stretch stretch)
+{
+    struct stretch *passed = &container->passed;
+    if (passed->end != stretch.start)
+        passed->start = stretch.start;
+    passed->end = stretch.end;
+    if (passed->end - passed->start < RELEASE_STEP)
+        return;
+    if (container->is_mapped)
+        release_from(&container->whole, *passed);
+    VEC_EACH (file, container->files)
+        release_from(file, *passed);
+    VEC_EACH (spool, container->spools)
+        release_from(&spool->file, *passed);
+    passed->start = passed->end;
 }
 
 struct cursor container_section(const struct container *container, struct perfdata_section section)
@@ -138,6 +191,7 @@ bool container_open(struct container *container, struct feed *feed, const char *
                     struct err *err)
 {
     container->whole = feed->file;
+    container->is_mapped = feed->owns_file;
     if ((feed->is_pipe && !spool_pipe(container, feed, damage, err)) || !read_header(container, damage, err))
         return false;
     if (!(container->header.features[0] >> FEATURE_DIR_FORMAT & 1))

@@ -22,7 +22,8 @@ struct stretch {
 struct container {
     struct mapped_file whole;
     struct perfdata_header header; /* zeros in the pipe form */
-    bool is_pipe_form;
+    bool is_pipe_form, is_mapped;
+    struct stretch passed;         /* read, and still resident */
     bool has_features;             /* the table of features is there to be read */
     VEC(struct stretch) stretches; /* more than one for `perf record --threads` */
     VEC(struct mapped_file) files;
@@ -39,6 +40,31 @@ struct cursor container_section(const struct container *container, struct perfda
 /* The records of `packed`, with the compressed ones replaced by what they hold. */
 bool container_unpack(struct container *container, struct stretch packed, struct stretch *plain,
                       struct damage *damage, struct err *err);
+
+/* Says that a stretch has been read, which keeps the resident set small however long the file is. */
+void container_pass(struct container *container, struct stretch stretch);
+
+/* Whether a record could start at `at`, going by its header alone. */
+bool record_is_plausible(const uint8_t *at, const uint8_t *end);
+/* After damage: the next place where records follow one another again, or `end`. */
+const uint8_t *record_search(const uint8_t *at, const uint8_t *end);
+
+/* Each record's place depends on the one before, so this guesses that the next ones are as long. */
+static inline void record_prefetch(const uint8_t *at, size_t size)
+{
+    enum {
+        LINE = 64,
+        BYTES_AHEAD = 1024,
+        RECORDS_AHEAD = 3,
+        LINES_BEFORE_STACK = 6,
+    };
+    if (LIKELY(size < BYTES_AHEAD)) {
+        __builtin_prefetch((const void *)((uintptr_t)at + BYTES_AHEAD));
+        return;
+    }
+    for (size_t line = 0; line <= LINES_BEFORE_STACK; line++)
+        __builtin_prefetch((const void *)((uintptr_t)at + RECORDS_AHEAD * size - LINE + line * LINE));
+}
 
 size_t record_extent_slowly(const uint8_t *at, size_t left);
 

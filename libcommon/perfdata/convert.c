@@ -3,6 +3,12 @@
 
 #include "perfdata/format.h"
 
+/* A bit field of perf_event_attr since Linux 6.19, which our headers may lack. */
+enum {
+    ATTR_FLAGS_OFFSET = offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t),
+    ATTR_DEFER_CALLCHAIN_BIT = 38,
+};
+
 struct converter *converter_create(uint32_t source)
 {
     struct converter *converter = NEW(struct converter);
@@ -16,7 +22,7 @@ void converter_destroy(struct converter *converter)
         return;
     VEC_FREE(converter->layouts);
     VEC_FREE(converter->values);
-    VEC_FREE(converter->regs);
+    table_deinit(&converter->deferred_chains);
     table_deinit(&converter->events);
     table_deinit(&converter->counters);
     table_deinit(&converter->build_ids);
@@ -82,7 +88,9 @@ void converter_add_event(struct converter *converter, uint16_t event, const uint
     memcpy(&layout->attr, attr, MIN(attr_size, sizeof layout->attr));
     layout->sample = sample_offsets(layout->attr.sample_type);
     layout->trailer = trailer_offsets(layout->attr.sample_id_all ? layout->attr.sample_type : 0);
-    layout->is_plain = !(layout->attr.sample_type & elaborate);
+    layout->defers_chains =
+        load_u64((const uint8_t *)&layout->attr + ATTR_FLAGS_OFFSET) >> ATTR_DEFER_CALLCHAIN_BIT & 1;
+    layout->is_plain = !(layout->attr.sample_type & elaborate) && !layout->defers_chains;
     converter->first = &converter->layouts.at[first];
     forget_last_id(converter);
 }

@@ -3,8 +3,10 @@
 
 enum {
     BRANCH_SAMPLE_COUNTERS = 1 << 19, /* PERF_SAMPLE_BRANCH_COUNTERS, since Linux 6.8 */
-    SAMPLE_PART_COUNT = 6,
+    VALUES_AFTER_STACK = 3,
 };
+
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* since Linux 6.19 */
 
 /* What the counter `id` gained since it was last read. An inherited counter is read per thread. */
 static uint64_t counter_gain(struct converter *converter, const struct layout *layout,
@@ -32,7 +34,7 @@ static void read_counters(struct converter *converter, const struct layout *layo
         if (format & PERF_FORMAT_LOST)
             cursor_u64(cursor);
         const struct layout *counted = id ? converter_look_up(converter, id) : NULL;
-        if (!counted)
+        if (!counted || cursor->overrun)
             continue;
         uint64_t gain = counter_gain(converter, layout, sample, id, value);
         if (counted == layout)
@@ -42,48 +44,84 @@ static void read_counters(struct converter *converter, const struct layout *layo
     }
 }
 
-static struct rec_part take_part(struct cursor *cursor, struct span *span, uint64_t count, size_t size)
+/* Adds bytes to `part`, which is the sample's last. The caller has made room. */
+static inline void extend_part(struct rec_sample *sample, struct span *part, const void *data, size_t size)
 {
-    const uint8_t *data = cursor_take_array(cursor, count, size);
-    return (struct rec_part){span, data, data ? count * size : 0};
+    if (!part->size)
+        part->offset = sample->head.size;
+    if (!data || !size)
+        return;
+    uint8_t *start = (uint8_t *)sample + part->offset;
+    memset(start + align8(part->size + size) - sizeof(uint64_t), 0, sizeof(uint64_t));
+    memcpy(start + part->size, data, size);
+    part->size += (uint32_t)size;
+    sample->head.size = part->offset + (uint32_t)align8(part->size);
 }
 
-static struct rec_part read_branches(const struct layout *layout, struct cursor *cursor,
-                                     struct rec_sample *sample)
+static inline void take_part(struct cursor *cursor, struct rec_sample *sample, struct span *part,
+                             uint64_t count, size_t size)
+{
+    extend_part(sample, part, cursor_take_array(cursor, count, size), count * size);
+}
+
+void converter_add_deferred_chain(struct converter *converter, const uint8_t *record)
+{
+    struct cursor body = cursor_over(record, record_header(record).size);
+    cursor_take(&body, sizeof(struct perf_event_header));
+    const uint64_t cookie = cursor_u64(&body);
+    const uint8_t *chain = body.at;
+    cursor_take_array(&body, cursor_u64(&body), sizeof(uint64_t));
+    if (!body.overrun)
+        table_put(&converter->deferred_chains, cookie, 0)->number = (uintptr_t)chain;
+}
+
+/* A chain may end with a marker and a cookie, which stand for user frames that another record has. */
+static void complete_chain(const struct converter *converter, struct rec_sample *sample)
+{
+    uint64_t *end = (uint64_t *)((uint8_t *)sample + sample->head.size);
+    if (sample->chain.size < 2 * sizeof *end || end[-2] != CONTEXT_USER_DEFERRED)
+        return;
+    const uint8_t *chain =
+        (const uint8_t *)(uintptr_t)table_get(&converter->deferred_chains, end[-1], 0).number;
+    end[-2] = (uint64_t)PERF_CONTEXT_USER;
+    sample->chain.size -= (uint32_t)sizeof *end;
+    sample->head.size -= (uint32_t)sizeof *end;
+    if (chain)
+        extend_part(sample, &sample->chain, chain + sizeof *end, load_u64(chain) * sizeof *end);
+    else
+        sample->flags |= SAMPLE_CHAIN_CUT;
+}
+
+static void read_branches(const struct layout *layout, struct cursor *cursor, struct rec_sample *sample)
 {
     const uint64_t type = layout->attr.branch_sample_type;
     uint64_t count = cursor_u64(cursor);
     if (type & PERF_SAMPLE_BRANCH_HW_INDEX)
         cursor_u64(cursor);
-    struct rec_part part = take_part(cursor, &sample->branches, count, sizeof(struct branch_entry));
+    take_part(cursor, sample, &sample->branches, count, sizeof(struct branch_entry));
     if (type & BRANCH_SAMPLE_COUNTERS)
         cursor_take_array(cursor, count, sizeof(uint64_t));
     if (type & PERF_SAMPLE_BRANCH_CALL_STACK)
         sample->flags |= SAMPLE_BRANCH_CALL_STACK;
-    return part;
 }
 
-static struct rec_part read_regs(struct converter *converter, const struct layout *layout,
-                                 struct cursor *cursor, struct rec_sample *sample)
+static void read_regs(const struct layout *layout, struct cursor *cursor, struct rec_sample *sample)
 {
     const uint64_t mask = layout->attr.sample_regs_user, abi = cursor_u64(cursor);
-    converter->regs.count = 0;
-    if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        struct rec_part regs = take_part(cursor, NULL, (uint64_t)__builtin_popcountll(mask), sizeof mask);
-        bytes_append(&converter->regs, &mask, sizeof mask);
-        bytes_append(&converter->regs, regs.data, regs.size);
-    }
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return;
+    extend_part(sample, &sample->regs, &mask, sizeof mask);
+    take_part(cursor, sample, &sample->regs, (uint64_t)__builtin_popcountll(mask), sizeof mask);
     if (abi == PERF_SAMPLE_REGS_ABI_32)
         sample->flags |= SAMPLE_REGS_32;
-    return (struct rec_part){&sample->regs, converter->regs.at, converter->regs.count};
 }
 
-static struct rec_part read_stack(struct cursor *cursor, struct rec_sample *sample)
+/* The part of the copy that the kernel filled. */
+static struct cursor read_stack(struct cursor *cursor)
 {
-    struct rec_part part = take_part(cursor, &sample->stack, cursor_u64(cursor), 1);
-    uint64_t filled = part.size ? cursor_u64(cursor) : 0;
-    part.size = MIN(part.size, filled);
-    return part;
+    struct cursor copy = cursor_part(cursor, cursor_u64(cursor));
+    uint64_t filled = cursor_left(&copy) ? cursor_u64(cursor) : 0;
+    return cursor_part(&copy, MIN(cursor_left(&copy), filled));
 }
 
 static void add_value(struct converter *converter, enum value_kind kind, uint64_t value)
@@ -111,39 +149,43 @@ static void read_values(struct converter *converter, const struct layout *layout
     add_value(converter, VALUE_PHYSICAL_ADDRESS, cursor_u64(cursor));
 }
 
-static bool append_elaborate(struct converter *converter, const struct layout *layout, struct cursor *cursor,
-                             struct rec_sample sample, bool lend, struct bytes *into)
+static void add_stack(struct rec_sample *sample, struct cursor stack, bool lend)
+{
+    if (!lend) {
+        extend_part(sample, &sample->stack, stack.at, cursor_left(&stack));
+        return;
+    }
+    extend_part(sample, &sample->stack, &stack.at, sizeof stack.at);
+    sample->stack.size = (uint32_t)cursor_left(&stack);
+    sample->head.flags |= REC_BORROWED;
+}
+
+/* All that may follow the fixed fields. */
+static void read_parts(struct converter *converter, const struct layout *layout, struct cursor *cursor,
+                       bool lend, struct rec_sample *sample)
 {
     const uint64_t type = layout->attr.sample_type;
-    struct rec_part parts[SAMPLE_PART_COUNT];
-    size_t count = 0;
-    struct rec_part stack = {0};
+    struct cursor stack = {0};
     converter->values.count = 0;
     if (type & PERF_SAMPLE_READ)
-        read_counters(converter, layout, cursor, &sample);
+        read_counters(converter, layout, cursor, sample);
     if (type & PERF_SAMPLE_CALLCHAIN)
-        parts[count++] = take_part(cursor, &sample.chain, cursor_u64(cursor), sizeof(uint64_t));
+        take_part(cursor, sample, &sample->chain, cursor_u64(cursor), sizeof(uint64_t));
+    if (layout->defers_chains)
+        complete_chain(converter, sample);
     if (type & PERF_SAMPLE_RAW)
-        parts[count++] = take_part(cursor, &sample.raw, cursor_u32(cursor), 1);
+        take_part(cursor, sample, &sample->raw, cursor_u32(cursor), 1);
     if (type & PERF_SAMPLE_BRANCH_STACK)
-        parts[count++] = read_branches(layout, cursor, &sample);
+        read_branches(layout, cursor, sample);
     if (type & PERF_SAMPLE_REGS_USER)
-        parts[count++] = read_regs(converter, layout, cursor, &sample);
+        read_regs(layout, cursor, sample);
     if (type & PERF_SAMPLE_STACK_USER)
-        stack = read_stack(cursor, &sample);
+        stack = read_stack(cursor);
     read_values(converter, layout, cursor);
-    if (cursor->overrun)
-        return false;
-
-    if (converter->values.count)
-        parts[count++] = (struct rec_part){&sample.values, converter->values.at,
-                                           converter->values.count * sizeof *converter->values.at};
-    if (stack.size) {
-        parts[count++] = stack;
-        sample.head.flags |= lend ? REC_BORROWED : 0;
-    }
-    rec_append(into, &sample.head, sizeof sample, parts, count);
-    return true;
+    extend_part(sample, &sample->values, converter->values.at,
+                converter->values.count * sizeof *converter->values.at);
+    if (cursor_left(&stack))
+        add_stack(sample, stack, lend);
 }
 
 static inline void read_fixed(const struct converter *converter, const struct layout *layout,
@@ -153,6 +195,7 @@ static inline void read_fixed(const struct converter *converter, const struct la
     uint8_t mode = record_header(record).misc & PERF_RECORD_MISC_CPUMODE_MASK;
     sample->head = (struct rec){
         .type = REC_SAMPLE,
+        .size = sizeof *sample,
         .time = at.time ? load_u64(record + at.time) : 0,
         .pid = at.tid ? (int32_t)load_u32(record + at.tid) : ID_NONE,
         .tid = at.tid ? (int32_t)load_u32(record + at.tid + sizeof(uint32_t)) : ID_NONE,
@@ -170,22 +213,6 @@ static inline void read_fixed(const struct converter *converter, const struct la
     sample->values = sample->regs = sample->stack = (struct span){0};
 }
 
-/* The common case, built in place. */
-static inline bool append_plain(const struct converter *converter, const struct layout *layout,
-                                const uint8_t *record, struct cursor *cursor, struct bytes *into)
-{
-    uint64_t depth = layout->attr.sample_type & PERF_SAMPLE_CALLCHAIN ? cursor_u64(cursor) : 0;
-    if (UNLIKELY(cursor->overrun || depth > cursor_left(cursor) / sizeof(uint64_t)))
-        return false;
-    uint32_t chain_size = (uint32_t)(depth * sizeof(uint64_t));
-    struct rec_sample *sample = (struct rec_sample *)bytes_add(into, sizeof *sample + chain_size);
-    read_fixed(converter, layout, record, sample);
-    sample->head.size = (uint32_t)sizeof *sample + chain_size;
-    sample->chain = (struct span){sizeof *sample, chain_size};
-    memcpy(sample + 1, cursor->at, chain_size);
-    return true;
-}
-
 bool convert_sample(struct converter *converter, const uint8_t *record, bool lend, struct bytes *into,
                     struct err *err)
 {
@@ -193,15 +220,18 @@ bool convert_sample(struct converter *converter, const uint8_t *record, bool len
     const struct layout *layout = sample_layout(converter, record, size);
     if (UNLIKELY(!layout))
         return err_set(err, "a sample is too short, or belongs to no known event");
+    /* It is built in place. No part but the last values and a deferred chain is larger than its source. */
+    VEC_RESERVE(*into, sizeof(struct rec_sample) + size + VALUES_AFTER_STACK * sizeof(struct sample_value) +
+                           (layout->defers_chains ? UINT16_MAX : 0));
+    struct rec_sample *sample = (struct rec_sample *)(into->at + into->count);
     struct cursor cursor = {.at = record + layout->sample.size, .end = record + size};
-    bool is_whole;
-    if (layout->is_plain) {
-        is_whole = append_plain(converter, layout, record, &cursor, into);
-    } else {
-        struct rec_sample sample;
-        struct cursor rest = cursor; /* a copy, so that the plain case keeps its own in registers */
-        read_fixed(converter, layout, record, &sample);
-        is_whole = append_elaborate(converter, layout, &rest, sample, lend, into);
-    }
-    return is_whole || err_set(err, "a sample is shorter than its fields");
+    read_fixed(converter, layout, record, sample);
+    if (!layout->is_plain)
+        read_parts(converter, layout, &cursor, lend, sample);
+    else if (layout->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+        take_part(&cursor, sample, &sample->chain, cursor_u64(&cursor), sizeof(uint64_t));
+    if (UNLIKELY(cursor.overrun))
+        return err_set(err, "a sample is shorter than its fields");
+    into->count += sample->head.size;
+    return true;
 }

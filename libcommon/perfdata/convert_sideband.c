@@ -230,7 +230,8 @@ void convert_sideband(struct converter *converter, struct perf_event_header head
     case PERF_RECORD_LOST:
     case PERF_RECORD_LOST_SAMPLES:
     case PERF_RECORD_THROTTLE:
-        convert_loss(header.type, body, head_from(converter, REC_LOST, origin), into);
+        if (!(header.misc & PERFDATA_MISC_LOST_BY_FILTER))
+            convert_loss(header.type, body, head_from(converter, REC_LOST, origin), into);
         break;
     default:
         break;

@@ -16,7 +16,7 @@ struct layout {
     struct field_offsets sample;  /* from the start of a sample */
     struct field_offsets trailer; /* back from the end of any other record */
     uint16_t event;
-    bool is_defined;
+    bool is_defined, defers_chains;
     bool is_plain; /* nothing of use follows the fixed fields but a call chain */
 };
 
@@ -37,7 +37,7 @@ struct converter {
     uint64_t last_id;
     const struct layout *last_layout;
     VEC(struct sample_value) values;
-    struct bytes regs;
+    struct table deferred_chains; /* a cookie to the address of a count and that many frames */
 };
 
 static inline struct perf_event_header record_header(const uint8_t *record)

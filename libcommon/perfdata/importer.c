@@ -7,7 +7,6 @@
 enum {
     BATCH_SIZE = 16 * 1024, /* stays in the first-level cache until it is read */
     IDENTITY_SIZE = 64 * 1024,
-    PREFETCH_DISTANCE = 1024,
 };
 
 enum phase {
@@ -136,6 +135,16 @@ static inline struct rec *convert(struct importer *importer, const uint8_t *reco
     return into->count != start ? (struct rec *)(into->at + start) : NULL;
 }
 
+/* When it ends, perf adds each event's total of lost samples, without a time. The ring's losses are in it. */
+static void discount_ring_losses(struct importer *importer, struct rec_lost *lost)
+{
+    if (lost->kind != LOST_SAMPLES || lost->head.time)
+        return;
+    const uint64_t known = MIN(lost->count, importer->index.lost_records);
+    lost->count -= known;
+    importer->index.lost_records -= known;
+}
+
 /* Appends the side-band up to `time`. False if the batch filled up first. */
 static bool append_sideband(struct importer *importer, uint64_t time, struct bytes *into)
 {
@@ -146,6 +155,8 @@ static bool append_sideband(struct importer *importer, uint64_t time, struct byt
             return false;
         const struct timed_record *entry = &sideband->at[importer->next_sideband];
         struct rec *rec = convert(importer, entry->record, into);
+        if (rec && rec->type == REC_LOST)
+            discount_ring_losses(importer, (struct rec_lost *)rec);
         if (rec && rec->time != entry->time) {
             rec->time = entry->time;
             rec->flags |= REC_TIME_ESTIMATED;
@@ -210,7 +221,8 @@ static void append_block(struct importer *importer, struct bytes *into)
     const uint8_t *at = importer->at, *end = importer->end;
     while (at != end && into->count < BATCH_SIZE) {
         const uint32_t type = load_u32(at);
-        __builtin_prefetch(at + PREFETCH_DISTANCE);
+        const size_t size = record_extent(at, end);
+        record_prefetch(at, size);
         if (LIKELY(type == PERF_RECORD_SAMPLE)) {
             if (LIKELY(block->newest < sideband_due(importer)))
                 convert(importer, at, into);
@@ -219,8 +231,10 @@ static void append_block(struct importer *importer, struct bytes *into)
         } else if (type == PERFDATA_AUXTRACE && !append_chunk(importer, into)) {
             break;
         }
-        at += record_extent(at, end);
+        at = size ? at + size : end; /* a chunk of trace may be cut short */
     }
+    if (at == end)
+        container_pass(&importer->container, (struct stretch){block->start, end});
     importer->at = at;
 }
 
@@ -246,6 +260,11 @@ static void start_block(struct importer *importer, struct bytes *into)
 
 static void append_end(struct importer *importer, struct bytes *into)
 {
+    struct rec_lost lost = {.head = rec_head(REC_LOST, 0, importer->index.latest),
+                            .count = importer->index.trace.uncopied_count,
+                            .kind = LOST_RECORDS};
+    if (lost.count)
+        REC_APPEND_FIXED(into, lost);
     struct rec_end end = {.head = rec_head(REC_END, 0, importer->index.latest),
                           .flags = importer->damage.found ? END_DAMAGED : 0};
     REC_APPEND_FIXED(into, end);

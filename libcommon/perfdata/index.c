@@ -2,7 +2,6 @@
 
 enum {
     BLOCK_SIZE = 64 * 1024,
-    PREFETCH_DISTANCE = 1024,
 };
 
 /* Side-band without a time, and the oldest timed sample between it and the next. */
@@ -57,7 +56,13 @@ static void index_kernel_record(struct indexer *indexer, const uint8_t *record, 
         trace_add_note(&index->trace, &origin, body);
     } else if (type == PERFDATA_AUX_OUTPUT_HW_ID) {
         hardware_read_trace_id(&index->hardware, origin.cpu, body);
+    } else if (type == PERFDATA_CALLCHAIN_DEFERRED) {
+        converter_add_deferred_chain(indexer->description->converter, record);
     } else if (type <= PERF_RECORD_TEXT_POKE) {
+        if (type == PERF_RECORD_LOST) {
+            cursor_u64(&body); /* the event */
+            index->lost_records += cursor_u64(&body);
+        }
         if (type == PERF_RECORD_COMM || type == PERF_RECORD_ITRACE_START) {
             int32_t pid = (int32_t)cursor_u32(&body);
             trace_add_thread(&index->trace, pid, (int32_t)cursor_u32(&body));
@@ -98,7 +103,7 @@ static const uint8_t *index_block(struct indexer *indexer, const uint8_t *start,
     for (size_t size; block.end - start < BLOCK_SIZE && (size = record_extent(block.end, end));
          block.end += size) {
         const uint32_t type = load_u32(block.end);
-        __builtin_prefetch(block.end + PREFETCH_DISTANCE);
+        record_prefetch(block.end, size);
         if (LIKELY(type == PERF_RECORD_SAMPLE))
             index_sample(indexer, block.end, &block);
         else if (is_compressed(type))
@@ -112,6 +117,30 @@ static const uint8_t *index_block(struct indexer *indexer, const uint8_t *start,
     return block.end;
 }
 
+/* There is no good record at the start of `rest`. Returns where the next one is. */
+static const uint8_t *skip_damage(struct indexer *indexer, struct stretch rest)
+{
+    struct index *index = indexer->index;
+    const size_t left = (size_t)(rest.end - rest.start);
+    struct perfdata_auxtrace chunk = {0};
+    memcpy(&chunk, rest.start, MIN(left, sizeof chunk));
+    /* What is left of a chunk of trace is as good as any. */
+    const bool is_chunk =
+        chunk.header.type == PERFDATA_AUXTRACE && chunk.header.size == sizeof chunk && left > sizeof chunk;
+    const uint8_t *next = record_search(rest.start + 1, rest.end);
+    if (is_chunk) {
+        trace_add_chunk(&index->trace, &index->hardware, rest.start,
+                        (size_t)(MAX(next, rest.start + sizeof chunk) - rest.start), indexer->now);
+        VEC_PUSH(index->blocks, (struct index_block){rest.start, rest.start + sizeof chunk, UINT64_MAX, 0});
+    }
+    if (next == rest.end)
+        damage_note(indexer->description->damage, "it does not end with a whole record");
+    else
+        damage_note(indexer->description->damage, "%zu bytes among its records cannot be read",
+                    (size_t)(next - rest.start));
+    return next;
+}
+
 static bool index_stretch(struct indexer *indexer, struct container *container, struct stretch rest,
                           struct err *err)
 {
@@ -119,10 +148,10 @@ static bool index_stretch(struct indexer *indexer, struct container *container, 
     for (bool is_unpacked = false; rest.start != rest.end;) {
         const uint8_t *stop = index_block(indexer, rest.start, rest.end);
         if (stop != rest.start) {
+            container_pass(container, (struct stretch){rest.start, stop});
             rest.start = stop;
         } else if (is_unpacked || !record_extent(stop, rest.end)) {
-            damage_note(damage, "its last %zu bytes are not a whole record", (size_t)(rest.end - stop));
-            break;
+            rest.start = skip_damage(indexer, rest);
         } else if (container_unpack(container, rest, &rest, damage, err)) {
             is_unpacked = true;
         } else {

@@ -28,7 +28,8 @@ struct index {
     struct timed_records estimates;
     struct hardware hardware;
     struct trace trace;
-    uint64_t size;   /* of all blocks */
+    uint64_t size; /* of all blocks */
+    uint64_t lost_records;
     uint64_t latest; /* of all times */
 };
 

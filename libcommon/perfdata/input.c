@@ -270,8 +270,8 @@ static uint64_t count_headers(const struct feed *file)
     uint64_t count = 0, released = 0;
     feed_init_memory(&feed, file->file.data, file->file.size);
     struct reader *reader = reader_create(&feed);
-    for (const struct rec *rec; (rec = reader_next(reader)); release_behind(file, feed.position, &released))
-        count += rec->type == REC_HEADER;
+    while (reader_skim(reader, &count))
+        release_behind(file, feed.position, &released);
     reader_destroy(reader);
     feed_deinit(&feed);
     return count;

@@ -43,6 +43,7 @@ void trace_add_note(struct trace *trace, const struct record_origin *origin, str
                                        (flags & PERF_AUX_FLAG_OVERWRITE ? AUX_SNAPSHOT : 0) |
                                        (flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW ? AUX_UNFORMATTED : 0),
                               .is_estimated = !origin->is_timed};
+    trace->uncopied_count += size && !(flags & PERF_AUX_FLAG_OVERWRITE);
     /* Until the first chunk it is not known whose the buffers are. */
     if (!trace->chunks.count || trace->is_per_cpu)
         add_note(trace, BY_CPU, origin->cpu, note);
@@ -147,6 +148,8 @@ void trace_finish_index(struct trace *trace, const struct hardware *hardware)
         place->pointer = chunk;
         if (next && !hardware->is_snapshot)
             drop_padding(chunk, next->header.offset);
+        chunk->lost_after =
+            next && !hardware->is_snapshot && next->header.offset > chunk->header.offset + chunk->size;
         if (through)
             drop_padding(chunk, notes->list.at[through - 1].end);
         /* Only the kernel's word bounds the age of trace: perf may have looked while some was unpublished. */
@@ -154,6 +157,8 @@ void trace_finish_index(struct trace *trace, const struct hardware *hardware)
         chunk->oldest = oldest = MIN(oldest, last && !last->is_estimated ? last->time : 0);
     }
     table_deinit(&following);
+    if (trace->chunks.count || hardware->is_snapshot)
+        trace->uncopied_count = 0;
 }
 
 uint64_t trace_oldest(const struct trace *trace)
@@ -236,6 +241,8 @@ bool trace_next_piece(struct trace *trace, const struct hardware *hardware, stru
         size = AUX_PIECE_MAX;
         aux->flags &= (uint8_t)~AUX_LOST_AFTER;
     }
+    if (chunk->lost_after && trace->place.given + size == chunk->size && !(aux->flags & AUX_SNAPSHOT))
+        aux->flags |= AUX_LOST_AFTER;
     if (aux->format != AUX_CORESIGHT)
         aux->flags &= (uint8_t)~AUX_UNFORMATTED;
     aux->head.flags |= REC_BORROWED;

@@ -26,6 +26,7 @@ struct trace_chunk {
     uint64_t time;   /* when it was copied, or an estimate */
     uint64_t oldest; /* no trace in this or a later chunk is older */
     bool is_estimated;
+    bool lost_after; /* the buffer's next chunk starts beyond this one's end */
 };
 
 /* Where the second pass is. */
@@ -41,6 +42,7 @@ struct trace {
     struct table notes;      /* struct trace_notes, by CPU or by thread */
     struct table pids;       /* a thread to its process + 1 */
     struct table copy_times; /* a thread to the time of its buffer's last chunk */
+    uint64_t uncopied_count; /* AUX records, if the file has none of the bytes that they announce */
     bool is_per_cpu;
     struct trace_place place;
 };

@@ -93,8 +93,9 @@ bool container_unpack(struct container *container, struct stretch packed, struct
     if (!unpacker.zstd)
         return err_set(err, "out of memory");
     const uint8_t *at = packed.start;
-    for (size_t size; (size = record_extent(at, packed.end)) && unpack_record(&unpacker, at, size);)
-        at += size;
+    for (size_t size; (size = record_extent(at, packed.end)) && unpack_record(&unpacker, at, size);
+         at += size)
+        container_pass(container, (struct stretch){at, at + size});
     if (at != packed.end || unpacker.pending.count)
         damage_note(damage, "its last record is cut short");
     ZSTD_freeDStream(unpacker.zstd);

@@ -31,7 +31,7 @@ struct reader {
     struct bytes unpacked;
     VEC(uint8_t) sources; /* enum source_state */
     size_t open_count;
-    bool ended, is_damaged;
+    bool ended, is_damaged, is_skimming;
     struct err damage;
     union {
         struct rec_header header;
@@ -185,6 +185,23 @@ static void next_frame(struct reader *reader)
     }
 }
 
+static bool record_fits(const struct reader *reader)
+{
+    const size_t left = (size_t)(reader->end - reader->at);
+    const struct rec *rec = (const struct rec *)reader->at;
+    return left >= sizeof *rec && rec->size >= sizeof *rec && rec->size <= left && rec->size % 8 == 0;
+}
+
+bool reader_skim(struct reader *reader, uint64_t *header_count)
+{
+    reader->is_skimming = true;
+    next_frame(reader);
+    for (; record_fits(reader); reader->at += ((const struct rec *)reader->at)->size)
+        *header_count += ((const struct rec *)reader->at)->type == REC_HEADER;
+    reader->at = reader->end;
+    return !reader->ended;
+}
+
 bool reader_wait(struct reader *reader, uint64_t deadline)
 {
     struct feed *feed = reader->feed;
@@ -256,7 +273,7 @@ const struct rec *reader_next(struct reader *reader)
         struct err err;
         if (!left) {
             next_frame(reader);
-        } else if (left < sizeof *rec || rec->size < sizeof *rec || rec->size > left || rec->size % 8) {
+        } else if (!record_fits(reader)) {
             note_damage(reader, "a record does not fit its frame");
             reader->at = reader->end;
         } else if (!rec_check(rec, &err)) {
