@@ -302,9 +302,13 @@ static struct summary summarize(const struct calls *calls, const struct batch *b
 static inline void arrive(struct callstack *stack, const struct dictionary *dictionary,
                           const struct site *site)
 {
-    struct site shifted = *site;
-    shifted.address += dictionary->regions.at[site->region].shift;
-    callstack_arrive(stack, &shifted);
+    struct site shifted;
+    if (dictionary->shifted.count) {
+        shifted = *site;
+        shifted.address += dictionary->regions.at[site->region].shift;
+        site = &shifted;
+    }
+    callstack_arrive(stack, site);
 }
 
 void calls_mark(struct calls *calls, struct call_thread *thread, const struct batch *batch,
@@ -374,7 +378,8 @@ static inline void take_turns(struct callstack *stack, const struct dictionary *
     for (;; turn++) {
         stack->thread.weight += turn->weight;
         stack->pending = turn->transfer;
-        stack->next = turn->next + dictionary->regions.at[turn->region].shift;
+        stack->next =
+            turn->next + (dictionary->shifted.count ? dictionary->regions.at[turn->region].shift : 0);
         if (turn->target == NO_BLOCK)
             return;
         arrive(stack, dictionary, &sites[turn->target]);

@@ -71,7 +71,7 @@ static inline void charge(struct calltree *tree, const struct call_thread *threa
 {
     struct thread_place *cursor = &tree->threads.at[thread->index];
     if (counts(tree, frame->function))
-        tree->nodes.growing.at[inner_node(frame)].self += thread->weight - cursor->charged;
+        tree->nodes.selves.at[inner_node(frame)] += thread->weight - cursor->charged;
     cursor->charged = thread->weight;
 }
 
@@ -103,7 +103,7 @@ struct calltree *calltree_create(struct profile *profile, const struct calltree_
     tree->options = *options;
     tree->calls = profile_calls_create(
         profile, (struct calls_visitor){.enter = enter, .leave = leave, .context = tree});
-    tree_nodes_init(&tree->nodes);
+    tree_nodes_init(&tree->nodes, CALLTREE_MAX_DEPTH + (options->root == CALLTREE_BY_EVENT ? 1 : 2));
     intern(&tree->chains, "", 0);
     return tree;
 }
@@ -201,7 +201,7 @@ void calltree_put_sample(struct calltree *tree, const struct item *item, uint64_
         if (tree->options.inlines)
             node = descend_chain(tree, node, place->function, chain_of(tree, place));
     }
-    tree->nodes.growing.at[node].self += weight;
+    tree->nodes.selves.at[node] += weight;
     tree->nodes.nodes.at[node].samples++;
 }
 
@@ -241,7 +241,7 @@ static void charge_block(struct calltree *tree, struct call_thread *thread, cons
             return;
         }
         if (by_instruction) {
-            tree->nodes.growing.at[node].self += run->count;
+            tree->nodes.selves.at[node] += run->count;
             tree->threads.at[thread->index].charged += run->count;
         }
     }

@@ -1,17 +1,19 @@
 #include "treenodes.h"
 
-void tree_nodes_init(struct tree_nodes *tree)
+void tree_nodes_init(struct tree_nodes *tree, uint32_t deepest)
 {
-    *tree = (struct tree_nodes){0};
-    VEC_PUSH(tree->growing, (struct growing_node){0});
+    *tree = (struct tree_nodes){.deepest = deepest,
+                                .cache = NEW_ARRAY(struct cached_child, 1 << CHILD_CACHE_BITS)};
+    VEC_PUSH(tree->selves, 0);
     VEC_PUSH(tree->nodes, (struct calltree_node){.name = "", .kind = NODE_TOP});
 }
 
 void tree_nodes_deinit(struct tree_nodes *tree)
 {
-    VEC_FREE(tree->growing);
+    VEC_FREE(tree->selves);
     VEC_FREE(tree->nodes);
     table_deinit(&tree->children);
+    free(tree->cache);
 }
 
 static uint64_t family(uint32_t parent, enum node_kind kind)
@@ -22,13 +24,12 @@ static uint64_t family(uint32_t parent, enum node_kind kind)
 uint32_t tree_nodes_child(struct tree_nodes *tree, uint32_t parent, uint64_t key,
                           const struct calltree_node *model)
 {
-    uint32_t frames = tree->growing.at[parent].frames + (model->kind >= NODE_FUNCTION);
-    if (frames > CALLTREE_MAX_DEPTH)
-        return parent;
     union table_value *child = table_put(&tree->children, family(parent, model->kind), key);
+    if (!child->number && tree->nodes.at[parent].depth >= tree->deepest)
+        child->number = parent;
     if (!child->number) {
         child->number = tree->nodes.count;
-        VEC_PUSH(tree->growing, (struct growing_node){.frames = frames});
+        VEC_PUSH(tree->selves, 0);
         VEC_PUSH(tree->nodes, *model);
         VEC_LAST(tree->nodes).parent = parent;
         VEC_LAST(tree->nodes).depth = tree->nodes.at[parent].depth + 1;
@@ -38,15 +39,8 @@ uint32_t tree_nodes_child(struct tree_nodes *tree, uint32_t parent, uint64_t key
 
 uint32_t tree_nodes_find_function(struct tree_nodes *tree, uint32_t parent, const struct function *function)
 {
-    uint64_t key = (uintptr_t)function;
-    uint32_t child = (uint32_t)table_get(&tree->children, family(parent, NODE_FUNCTION), key).number;
-    if (!child)
-        child = tree_nodes_child(
-            tree, parent, key,
-            &(struct calltree_node){.name = function->name, .function = function, .kind = NODE_FUNCTION});
-    tree->growing.at[parent].recent_key = function;
-    tree->growing.at[parent].recent_child = child;
-    return child;
+    struct calltree_node model = {.name = function->name, .function = function, .kind = NODE_FUNCTION};
+    return tree_nodes_child(tree, parent, (uintptr_t)function, &model);
 }
 
 static int compare_siblings(const void *left, const void *right, void *context)
@@ -71,7 +65,7 @@ static void sum_up(struct tree_nodes *tree)
 {
     for (size_t index = tree->nodes.count; index-- > 0;) {
         struct calltree_node *node = &tree->nodes.at[index];
-        node->self = tree->growing.at[index].self;
+        node->self = tree->selves.at[index];
         node->total += node->self;
         node->end += node->end || node->self || node->samples || !index;
         if (index) {
@@ -84,7 +78,7 @@ static void sum_up(struct tree_nodes *tree)
 struct calltree_nodes tree_nodes_finish(struct tree_nodes *tree)
 {
     sum_up(tree);
-    VEC_FREE(tree->growing);
+    VEC_FREE(tree->selves);
     table_deinit(&tree->children);
     struct calltree_node *nodes = tree->nodes.at;
     size_t count = tree->nodes.count, kept = nodes[0].end;
