@@ -9,11 +9,11 @@ setup_file() {
     export TRACE=$PWD/trace.pt
 }
 
-# equals_perf FILE SPEC FIELDS: our samples are those that perf injects.
+# equals_perf FILE SPEC SCRIPT_OPTION...: our samples are those that perf injects.
 equals_perf() {
     perf inject --itrace="$2" -i "$1" -o injected.data
-    pt-script -F "$3" injected.data >expected
-    pt-aux-decode --itrace="$2" "$1" | pt-script -F "$3" >actual
+    pt-script "${@:3}" injected.data >expected
+    pt-aux-decode --itrace="$2" "$1" | pt-script "${@:3}" >actual
     (($(wc -l <expected) > 100))
     cmp actual expected
 }
@@ -71,13 +71,14 @@ equals_perf() {
     need_shared
     need perf qemu-x86_64
     mktrace -o thread.data -- "$BATS_FILE_TMPDIR/slowcall"
-    equals_perf thread.data i997igl tid,period,ip,brstack
-    equals_perf thread.data i500ig3l5 tid,period,ip,brstack
+    equals_perf thread.data i997igl -F tid,period,ip,brstack
+    equals_perf thread.data i500ig3l5 -F tid,period,ip,brstack
     for spec in b c r bs1000; do
-        equals_perf thread.data $spec tid,ip,addr
+        equals_perf thread.data $spec --format tsv -F tid,ip,addr
     done
     mktrace --cpus 2 --cyc --slice 50000 -o cpus.data -- "$BATS_FILE_TMPDIR/slowcall"
-    equals_perf cpus.data i997igl tid,cpu,period,ip,brstack
+    # perf forgets stacks and branches at each context switch, and we do not.
+    equals_perf cpus.data i997i -F tid,cpu,period,ip
 }
 
 @test "a timeless trace reports the same after --itrace, saving and pt-sort" {
