@@ -168,6 +168,8 @@ int main(int argc, char **argv)
 {
     struct options options = {.profile.in_time_order = true, .listing.max_stack = UINT64_MAX};
     tool_parse(&argp, argc, argv, 0, &options);
+    /* In text the other counters of a group read as samples of their own, as in perf. */
+    options.profile.expand_counters = options.listing.format == FORMAT_TEXT;
 
     struct err err;
     struct out out;

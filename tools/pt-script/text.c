@@ -240,7 +240,7 @@ static void put_sample(struct listing *listing, const struct line *line, uint32_
     out_char(out, '\n');
 }
 
-static void put_event(struct listing *listing, const struct line *line)
+void text_sample(struct listing *listing, const struct line *line)
 {
     const struct rec_sample *sample = line->sample;
     bool has_chain =
@@ -256,21 +256,6 @@ static void put_event(struct listing *listing, const struct line *line)
         text_branch(listing, line, columns);
     else
         put_sample(listing, line, columns, has_chain);
-}
-
-/* The other counters of a group read as samples of their own, as in perf. */
-void text_sample(struct listing *listing, const struct line *line)
-{
-    put_event(listing, line);
-    for (size_t i = 0; i < REC_COUNT(struct sample_value, line->sample, values); i++) {
-        const struct sample_value *value = &REC_ARRAY(struct sample_value, line->sample, values)[i];
-        if (value->kind != VALUE_COUNTER || !value->value)
-            continue;
-        struct line member = *line;
-        member.event_name = recording_event(line->recording, (uint16_t)value->event)->name;
-        member.period = value->value;
-        put_event(listing, &member);
-    }
 }
 
 void text_remark(struct listing *listing, const struct line *line, const char *kind, const char *text)
