@@ -5,7 +5,9 @@
 #include "state.h"
 
 enum {
-    CACHE_SIZE = 1 << 14,
+    CACHE_SIZE = 1 << 13,
+    CACHE_LINE = 64,
+    PREFETCHED_SIZE = 2048,
     JIT_ADDRESS = 1 << 20, /* where JIT code is taken to be, as libunwind ends at address 0 */
     POPPED_LIMIT = 256,    /* how far below the stack pointer a popped register may have been */
 };
@@ -30,10 +32,18 @@ enum ground {
     GROUND_JIT,
 };
 
+/* What a rule does to the stack pointer, frame pointer and address, if it needs no other register for them.
+ */
+struct shortcut {
+    int32_t sp, ip, fp; /* from the base: the caller's stack pointer, and where the other two are saved */
+    bool is_usable, from_fp, saves_fp;
+};
+
 struct site {
     uint64_t address, version;
     const struct space *space;
     const struct rule *rule; /* NULL if unknown */
+    struct shortcut shortcut;
     enum ground ground;
 };
 
@@ -52,6 +62,7 @@ struct walk {
     uint64_t version, time;
     const uint8_t *copy;
     uint64_t copy_start, copy_size;
+    bool tracks_all; /* else shortcuts are taken, and the other registers go stale */
     uint64_t values[RULE_MAX_VALUES];
     bool is_known[RULE_MAX_VALUES];
 };
@@ -90,6 +101,26 @@ static const struct rule *rule_at(struct unwinder *unwinder, struct frames *fram
     return rule->kind == RULE_UNKNOWN ? NULL : rule;
 }
 
+/* Where a move's value is loaded from, or NULL if it is anything else. */
+static const struct term *saved_at(const struct rule *rule, const struct term *move)
+{
+    return move && move->base >= REGISTER_COUNT && !move->offset ? &rule->terms[move->base - REGISTER_COUNT]
+                                                                 : NULL;
+}
+
+static struct shortcut shortcut_of(const struct rule *rule)
+{
+    const struct term *moves[REGISTER_COUNT] = {0};
+    for (uint32_t i = rule->load_count; i < (uint32_t)rule->load_count + rule->move_count; i++)
+        moves[rule->terms[i].target] = &rule->terms[i];
+    const struct term *sp = moves[REGISTER_SP], *ip = saved_at(rule, moves[REGISTER_IP]),
+                      *fp = saved_at(rule, moves[REGISTER_FP]);
+    if (!sp || (sp->base != REGISTER_SP && sp->base != REGISTER_FP) || !ip || ip->base != sp->base ||
+        (moves[REGISTER_FP] && (!fp || fp->base != sp->base)))
+        return (struct shortcut){0};
+    return (struct shortcut){sp->offset, ip->offset, fp ? fp->offset : 0, true, sp->base == REGISTER_FP, fp};
+}
+
 static void describe(struct walk *walk, struct site *site)
 {
     const struct mapping *mapping = space_find(walk->space, site->address, walk->time);
@@ -112,14 +143,30 @@ static void describe(struct walk *walk, struct site *site)
         site->ground = image->kind == IMAGE_JIT ? GROUND_JIT : GROUND_ANON;
 }
 
-static const struct site *site_at(struct walk *walk, uint64_t address)
+static inline const struct site *site_at(struct walk *walk, uint64_t address)
 {
     struct site *site = &walk->unwinder->sites[hash_pair(address, (uintptr_t)walk->space) % CACHE_SIZE];
     if (site->address != address || site->space != walk->space || site->version != walk->version) {
-        *site = (struct site){address, walk->version, walk->space, NULL, GROUND_UNMAPPED};
+        *site = (struct site){.address = address, .version = walk->version, .space = walk->space};
         describe(walk, site);
+        site->shortcut = shortcut_of(site->rule ?: &frame_pointer_rule);
     }
     return site;
+}
+
+static inline bool load(const struct walk *walk, uint64_t address, uint64_t *value)
+{
+    uint64_t at = address - walk->copy_start;
+    if (at >= walk->copy_size || walk->copy_size - at < sizeof *value)
+        return false;
+    *value = load_u64(walk->copy + at);
+    return true;
+}
+
+/* In an epilogue, tables still name the slot that a register was popped from, which lies below the copy. */
+static bool was_popped(const struct walk *walk, uint64_t slot)
+{
+    return walk->copy_start - slot - 1 < POPPED_LIMIT;
 }
 
 /* Makes the registers the caller's. False if its address or stack pointer lies outside the copy. */
@@ -127,19 +174,17 @@ static bool step(struct walk *walk, const struct rule *rule)
 {
     const struct term *term = rule->terms;
     for (uint32_t i = REGISTER_COUNT; i < (uint32_t)REGISTER_COUNT + rule->load_count; i++, term++) {
-        uint64_t at = walk->values[term->base] + (uint64_t)term->offset - walk->copy_start;
-        walk->is_known[i] = walk->is_known[term->base] && at < walk->copy_size && walk->copy_size - at >= 8;
-        walk->values[i] = walk->is_known[i] ? load_u64(walk->copy + at) : at;
+        walk->values[i] = walk->values[term->base] + (uint64_t)term->offset;
+        walk->is_known[i] = walk->is_known[term->base] && load(walk, walk->values[i], &walk->values[i]);
     }
     uint64_t results[REGISTER_COUNT];
     bool are_known[REGISTER_COUNT];
     for (uint32_t i = 0; i < rule->move_count; i++) {
         uint8_t base = term[i].base, target = term[i].target;
-        /* In an epilogue, tables still name the slot that a register was popped from, below the copy. */
-        bool was_popped = !walk->is_known[base] && base >= REGISTER_COUNT && target != REGISTER_IP &&
-                          target != REGISTER_SP && -walk->values[base] - 1 < POPPED_LIMIT;
-        results[i] = was_popped ? walk->values[target] : walk->values[base] + (uint64_t)term[i].offset;
-        are_known[i] = walk->is_known[was_popped ? target : base];
+        bool stays = !walk->is_known[base] && base >= REGISTER_COUNT && target != REGISTER_IP &&
+                     target != REGISTER_SP && was_popped(walk, walk->values[base]);
+        results[i] = stays ? walk->values[target] : walk->values[base] + (uint64_t)term[i].offset;
+        are_known[i] = walk->is_known[stays ? target : base];
     }
     for (uint32_t i = 0; i < rule->move_count; i++) {
         walk->values[term[i].target] = results[i];
@@ -148,10 +193,23 @@ static bool step(struct walk *walk, const struct rule *rule)
     return walk->is_known[REGISTER_IP] && walk->is_known[REGISTER_SP];
 }
 
+static inline bool step_quickly(struct walk *walk, const struct shortcut *shortcut)
+{
+    if (shortcut->from_fp && !walk->is_known[REGISTER_FP])
+        return false;
+    uint64_t base = walk->values[shortcut->from_fp ? REGISTER_FP : REGISTER_SP],
+             slot = base + (uint64_t)shortcut->fp;
+    if (shortcut->saves_fp && !was_popped(walk, slot))
+        walk->is_known[REGISTER_FP] = load(walk, slot, &walk->values[REGISTER_FP]);
+    walk->values[REGISTER_SP] = base + (uint64_t)shortcut->sp;
+    return load(walk, base + (uint64_t)shortcut->ip, &walk->values[REGISTER_IP]);
+}
+
 enum outcome {
     WENT_ON,
     REACHED_END,
     WAS_CUT,
+    NEEDS_ALL, /* the registers that went stale */
 };
 
 /* Goes from `frame` to its caller. */
@@ -166,7 +224,11 @@ static enum outcome leave(struct walk *walk, const struct site *site, struct sta
     /* The dynamic linker's entry has no table, and a process begins with a frame pointer of 0. */
     if (!rule && site->ground == GROUND_FILE && walk->is_known[REGISTER_FP] && !fp && frame->is_return)
         return REACHED_END;
-    if ((!rule && (fp < sp || fp % 8)) || !step(walk, rule ?: &frame_pointer_rule))
+    if (!rule && (fp < sp || fp % 8))
+        return WAS_CUT;
+    if (!walk->tracks_all && !site->shortcut.is_usable)
+        return NEEDS_ALL;
+    if (!(walk->tracks_all ? step(walk, rule ?: &frame_pointer_rule) : step_quickly(walk, &site->shortcut)))
         return WAS_CUT;
 
     bool is_signal = rule && rule->is_signal;
@@ -180,7 +242,8 @@ static enum outcome leave(struct walk *walk, const struct site *site, struct sta
     return WENT_ON;
 }
 
-static void walk_frames(struct walk *walk, const struct recording *recording, struct stack *stack)
+/* False if it has to start again, tracking all registers. */
+static bool walk_frames(struct walk *walk, const struct recording *recording, struct stack *stack)
 {
     struct stack_frame frame = {walk->values[REGISTER_IP], MODE_USER, false};
     const struct site *site = site_at(walk, frame.address);
@@ -200,17 +263,20 @@ static void walk_frames(struct walk *walk, const struct recording *recording, st
     stack->wants_code =
         stack->is_cut &&
         (ground == GROUND_MISSING || (awaits_jit && (ground == GROUND_ANON || ground == GROUND_UNMAPPED)));
+    return outcome != NEEDS_ALL;
 }
 
 static bool read_registers(struct walk *walk, const struct rec_sample *sample)
 {
     const uint64_t *words = REC_ARRAY(uint64_t, sample, regs);
     size_t count = REC_COUNT(uint64_t, sample, regs);
+    uint8_t indexes[64] = {0};
+    uint8_t index = 1;
+    for (uint64_t mask = words[0]; mask && index < count; mask &= mask - 1)
+        indexes[__builtin_ctzll(mask)] = index++;
     for (uint32_t number = 0; number < REGISTER_COUNT; number++) {
-        uint64_t bit = UINT64_C(1) << PERF_NUMBER(number);
-        size_t index = 1 + (size_t)__builtin_popcountll(words[0] & (bit - 1));
-        walk->is_known[number] = (words[0] & bit) && index < count;
-        walk->values[number] = walk->is_known[number] ? words[index] : 0;
+        walk->is_known[number] = indexes[PERF_NUMBER(number)];
+        walk->values[number] = words[indexes[PERF_NUMBER(number)]];
     }
     return walk->is_known[REGISTER_IP] && walk->is_known[REGISTER_SP];
 }
@@ -233,6 +299,10 @@ bool unwind_copy(struct symbols *symbols, struct recording *recording, const str
     }
 
     struct walk walk;
+    walk.copy = rec_bulk(&sample->head, sample->stack);
+    /* The copy is in no cache, and each load from it depends on the one before. */
+    for (size_t at = 0; at < MIN(sample->stack.size, PREFETCHED_SIZE); at += CACHE_LINE)
+        __builtin_prefetch(walk.copy + at);
     if (!read_registers(&walk, sample))
         return false;
     uint64_t until;
@@ -241,9 +311,12 @@ bool unwind_copy(struct symbols *symbols, struct recording *recording, const str
     walk.time = sample->head.time;
     walk.space = recording_space(recording, sample->head.pid, walk.time);
     walk.version = space_version(walk.space, walk.time, &until);
-    walk.copy = rec_bulk(&sample->head, sample->stack);
     walk.copy_start = walk.values[REGISTER_SP];
     walk.copy_size = sample->stack.size;
-    walk_frames(&walk, recording, stack);
+    size_t count = stack->frames.count;
+    for (walk.tracks_all = false; !walk_frames(&walk, recording, stack); walk.tracks_all = true) {
+        stack->frames.count = count;
+        read_registers(&walk, sample);
+    }
     return true;
 }
