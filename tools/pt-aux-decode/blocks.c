@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 enum {
-    BLOCK_MAX_SIZE = BLOCK_MAX_INSTRUCTIONS * INSTRUCTION_MAX_SIZE,
     POKE_WINDOW = 64 * 1024,
     X86_INVALID_BYTE = 0x06,
     ENTRY_WORDS = sizeof(struct block_entry) / sizeof(uint32_t),
@@ -183,8 +182,8 @@ static const uint8_t *fetch(struct blocks *blocks, const struct block_entry *blo
 static bool classify(enum isa isa, uint64_t address, const uint8_t *bytes, size_t size,
                      struct instruction *instruction)
 {
-    (void)address;
-    return isa <= ISA_X86_16 && x86_classify(isa, bytes, size, instruction);
+    return isa <= ISA_X86_16 ? x86_classify(isa, bytes, size, instruction)
+                             : arm_classify(isa, address, bytes, size, instruction);
 }
 
 static uint32_t define_block(struct blocks *blocks, const struct block_entry *block)
@@ -211,7 +210,7 @@ void blocks_read(struct blocks *blocks, uint32_t index)
 
     struct instruction last = {0};
     while (
-        block->count < BLOCK_MAX_INSTRUCTIONS && block->size < MIN(room, size) && !last.kind && !last.flags &&
+        block->count < BLOCK_MAX_INSTRUCTIONS && block->size < MIN(room, size) && !last.kind && !last.atom &&
         classify(block->isa, block->address + block->size, bytes + block->size, size - block->size, &last)) {
         block->lengths |= (uint64_t)last.length << (4 * block->count++);
         block->size += last.length;
@@ -219,10 +218,25 @@ void blocks_read(struct blocks *blocks, uint32_t index)
         block->flags = last.flags & 15U;
         block->displacement = last.displacement;
         node->target_isa = last.target_isa;
+        node->atom = last.atom;
     }
     node->state = block->count ? NODE_READY : NODE_MISSING;
     if (block->count)
         node->number = define_block(blocks, block);
+}
+
+size_t blocks_copy_code(struct blocks *blocks, uint32_t node, uint8_t code[static BLOCK_MAX_SIZE])
+{
+    const struct block_entry *block = &blocks->nodes.at[node].block;
+    const struct region *region = &blocks->regions.at[block->region];
+    if (!region->image)
+        return 0;
+    struct err ignored;
+    size_t size;
+    const uint8_t *bytes = fetch(blocks, block, code, &size, &ignored);
+    size = MIN(size, MIN(BLOCK_MAX_SIZE, region->range.end - block->address));
+    memmove(code, bytes, size);
+    return size;
 }
 
 enum gap_reason blocks_explain(struct blocks *blocks, uint32_t node, struct err *err)

@@ -20,6 +20,7 @@ enum {
     NO_NODE = 0,
     ABSOLUTE_REGION = 0, /* holds nothing and is never shifted, so its nodes are plain addresses */
     NODE_LIMIT = 1 << 24,
+    BLOCK_MAX_SIZE = BLOCK_MAX_INSTRUCTIONS * INSTRUCTION_MAX_SIZE,
 };
 
 struct node {
@@ -28,6 +29,7 @@ struct node {
     uint32_t next[2];         /* likewise; NO_NODE until asked for */
     uint8_t state;            /* enum node_state */
     uint8_t target_isa;
+    uint8_t atom; /* enum atom, of the last instruction */
     uint8_t heat; /* how often a path that starts here had to be walked */
 };
 
@@ -80,6 +82,8 @@ struct address_range blocks_poke_window(uint64_t address);
 uint32_t blocks_node(struct blocks *blocks, uint32_t region, uint64_t address, enum isa isa);
 /* Disassembles an unread node. */
 void blocks_read(struct blocks *blocks, uint32_t node);
+/* The bytes at a node, for a decoder that reads code itself. Returns how many there are. */
+size_t blocks_copy_code(struct blocks *blocks, uint32_t node, uint8_t code[static BLOCK_MAX_SIZE]);
 /* Says why a node is missing. */
 enum gap_reason blocks_explain(struct blocks *blocks, uint32_t node, struct err *err);
 

@@ -14,6 +14,8 @@ const struct trace_format *trace_format(enum aux_format format)
     switch (format) {
     case AUX_INTEL_PT:
         return &intel_pt_format;
+    case AUX_CORESIGHT:
+        return &coresight_format;
     default:
         return NULL;
     }
@@ -26,19 +28,62 @@ void job_deinit(struct job *job)
     VEC_FREE(job->output);
 }
 
+static int compare_records(const void *left, const void *right)
+{
+    const struct rec *a = *(const struct rec *const *)left, *b = *(const struct rec *const *)right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a, b);
+}
+
+void job_sort_output(struct job *job)
+{
+    VEC(const struct rec *) records = {0};
+    bool is_sorted = true;
+    for (size_t at = 0; at < job->output.count; at += VEC_LAST(records)->size) {
+        const struct rec *rec = (const struct rec *)(job->output.at + at);
+        is_sorted &= !records.count || VEC_LAST(records)->time <= rec->time;
+        VEC_PUSH(records, rec);
+    }
+    if (!is_sorted) {
+        struct bytes sorted = {0};
+        VEC_SORT(records, compare_records);
+        VEC_EACH (rec, records)
+            bytes_append(&sorted, *rec, (*rec)->size);
+        VEC_FREE(job->output);
+        job->output = sorted;
+    }
+    VEC_FREE(records);
+}
+
+PRINTF_LIKE(5, 0)
+static void dump(struct job *job, uint64_t position, const uint8_t *bytes, size_t size, const char *format,
+                 va_list arguments)
+{
+    char hex[DUMP_BYTES * 2 + 1] = "", text[DUMP_LINE_MAX / 2];
+    for (size_t i = 0; i < MIN(size, DUMP_BYTES); i++) {
+        hex[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
+        hex[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
+    }
+    vsnprintf(text, sizeof text, format, arguments);
+    VEC_RESERVE(job->output, DUMP_LINE_MAX);
+    job->output.count +=
+        (size_t)snprintf((char *)job->output.at + job->output.count, DUMP_LINE_MAX,
+                         "%u\t%08" PRIx64 "\t%-22s\t%s\n", job->pieces.at[0].aux.queue, position, hex, text);
+}
+
 void job_dump_line(struct job *job, size_t start, size_t size, const char *format, ...)
 {
-    char bytes[DUMP_BYTES * 2 + 1] = "", text[DUMP_LINE_MAX / 2];
-    for (size_t i = 0; i < MIN(size, DUMP_BYTES) && start + i < job->data.count; i++) {
-        bytes[2 * i] = "0123456789abcdef"[job->data.at[start + i] >> 4];
-        bytes[2 * i + 1] = "0123456789abcdef"[job->data.at[start + i] & 15];
-    }
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    dump(job, job->position + start, job->data.at + start, MIN(size, job->data.count - start), format,
+         arguments);
     va_end(arguments);
-    VEC_RESERVE(job->output, DUMP_LINE_MAX);
-    job->output.count += (size_t)snprintf((char *)job->output.at + job->output.count, DUMP_LINE_MAX,
-                                          "%u\t%08" PRIx64 "\t%-22s\t%s\n", job->pieces.at[0].aux.queue,
-                                          job->position + start, bytes, text);
+}
+
+void job_dump_bytes(struct job *job, uint64_t position, const uint8_t *bytes, size_t size, const char *format,
+                    ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    dump(job, position, bytes, size, format, arguments);
+    va_end(arguments);
 }

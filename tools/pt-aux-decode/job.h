@@ -75,12 +75,21 @@ struct trace_format {
     void (*dump)(struct job *job);
     /* If not NULL, appends records that must precede all output of the event's trace. */
     void (*announce)(const struct setup *setup, const struct rec_aux *aux, struct bytes *records);
+    /* The trace may hold other threads and CPUs than its records say. */
+    bool names_threads;
 };
 
 /* NULL for a format that this release cannot decode. */
 const struct trace_format *trace_format(enum aux_format format);
 
-extern const struct trace_format intel_pt_format;
+extern const struct trace_format intel_pt_format, coresight_format;
+
+/* Puts the output's records in time order. Those of equal time keep theirs. */
+void job_sort_output(struct job *job);
 
 /* Adds a line to a dump: the position and bytes of a packet, then the text. */
 PRINTF_LIKE(4, 5) void job_dump_line(struct job *job, size_t start, size_t size, const char *format, ...);
+/* The same for bytes that are not in the job's data. */
+PRINTF_LIKE(5, 6)
+void job_dump_bytes(struct job *job, uint64_t position, const uint8_t *bytes, size_t size, const char *format,
+                    ...);

@@ -32,7 +32,7 @@ void walker_clear_memos(struct walker *walker)
     walker->memo_count = 0;
 }
 
-static void remember(struct walker *walker, const struct memo *memo)
+void walker_remember(struct walker *walker, const struct memo *memo)
 {
     if (++walker->memo_count > walker->memo_mask / 2) {
         struct memo *old = walker->memos;
@@ -96,14 +96,20 @@ static bool add_step(struct walker *walker, struct path *path)
     const struct block_entry block = walker->blocks.nodes.at[index].block;
     uint32_t number = walker->blocks.nodes.at[index].number;
     bool is_branch = block.kind != BLOCK_PLAIN, taken = is_branch;
-    if (block.kind == BLOCK_RETURN && walker->rules != RULES_ATOMS)
+    if (block.kind == BLOCK_RETURN && !walker_has_atoms(walker))
         return add_return(path, walker->rules, number + 1);
     if (block.kind == BLOCK_CALL && memo->call_count == PATH_MAX_CALLS)
         return false;
-    if ((block.flags & BLOCK_CONDITIONAL) || (is_branch && walker->rules == RULES_ATOMS)) {
+    if (walker_has_atoms(walker)) {
+        /* A system call has no atom: if it is taken, an exception says so. */
+        bool has_atom = walker_takes_atom(walker, index);
+        taken = has_atom && take_decision(memo) && is_branch;
+        if (!taken && !walker_may_fall(&block))
+            return fail(path, "a branch without a condition is marked as not taken");
+    } else if (block.flags & BLOCK_CONDITIONAL) {
         if (!has_decision(memo))
             return fail(path, "the trace has a target where the code has a conditional branch");
-        taken = take_decision(memo) && is_branch;
+        taken = take_decision(memo);
     }
     path->steps[path->count++] = number + taken;
     if (taken && walker_pushes(walker, &block))
@@ -168,7 +174,7 @@ struct memo walker_walk_path(struct walker *walker, uint32_t decisions)
     } else {
         path.memo.number =
             path.count == 1 ? path.steps[0] : blocks_define_path(&walker->blocks, path.steps, path.count);
-        remember(walker, &path.memo);
+        walker_remember(walker, &path.memo);
         walker_put(walker, path.memo.number);
     }
     if (path.memo.stop != STOP_FAILED)

@@ -97,6 +97,8 @@ static bool has_selected_thread(struct shared *shared, const struct job *job)
 {
     const struct selection *selection = &shared->selection;
     struct rec probe = job->pieces.at[0].aux.head;
+    if (job->format->names_threads)
+        return true;
     if (probe.cpu == ID_NONE)
         return probe.tid == ID_NONE || id_list_accepts(&selection->tids, probe.tid);
     if (!selection->tids.count && !selection->pids.count)

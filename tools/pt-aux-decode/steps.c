@@ -89,7 +89,7 @@ enum walk walker_step(struct walker *walker, bool taken)
             walker_trim_returns(walker);
         walker->returns[++walker->depth] = blocks_next(&walker->blocks, node, false);
     }
-    if (taken && block.kind == BLOCK_RETURN && walker->rules != RULES_ATOMS)
+    if (taken && block.kind == BLOCK_RETURN && !walker_has_atoms(walker))
         walker_return(walker);
     bool needs_target = taken && (block.flags & BLOCK_INDIRECT);
     walker->node = needs_target ? NO_NODE : blocks_next(&walker->blocks, node, taken);
@@ -125,25 +125,57 @@ static enum reach approach(struct walker *walker, uint64_t address, bool for_rea
             }
             return REACH_DONE;
         }
-        bool is_branch = block->kind != BLOCK_PLAIN;
-        if (block->flags || (is_branch && walker->rules == RULES_ATOMS) || lap_repeats(&lap, walker->node))
+        bool is_branch = block->kind != BLOCK_PLAIN && !walker_has_atoms(walker);
+        if ((walker_has_atoms(walker) ? walker_takes_atom(walker, walker->node) : block->flags) ||
+            lap_repeats(&lap, walker->node))
             return REACH_IMPOSSIBLE;
         if (for_real)
-            walker_step(walker, true);
+            walker_step(walker, is_branch);
         else
             walker->node = blocks_next(&walker->blocks, walker->node, is_branch);
     }
     return REACH_DONE;
 }
 
-enum reach walker_run_to(struct walker *walker, uint64_t address)
+static enum reach fall(struct walker *walker, uint64_t address, bool for_real)
+{
+    for (;;) {
+        uint64_t start = walker_node_address(walker, walker->node);
+        if (start > address)
+            return REACH_IMPOSSIBLE;
+        const struct block_entry *block = for_real ? walker_block(walker) : walker_peek(walker);
+        if (!block)
+            return REACH_FAILED;
+        if (address - start < block->size)
+            return address == start || block_start(block, address - start).count ? REACH_DONE
+                                                                                 : REACH_IMPOSSIBLE;
+        if (!walker_may_fall(block))
+            return REACH_IMPOSSIBLE;
+        if (for_real)
+            walker_step(walker, false);
+        else
+            walker->node = blocks_next(&walker->blocks, walker->node, false);
+    }
+}
+
+static enum reach try_first(struct walker *walker, uint64_t address,
+                            enum reach (*run)(struct walker *walker, uint64_t address, bool for_real))
 {
     /* Looking at code can change the view, so the start is kept as an address. */
     uint64_t start = walker_node_address(walker, walker->node);
     enum isa isa = walker->blocks.nodes.at[walker->node].block.isa;
-    if (start == address)
-        return REACH_DONE;
-    enum reach reach = approach(walker, address, false);
+    enum reach reach = run(walker, address, false);
     walker_jump(walker, start, isa);
-    return reach == REACH_IMPOSSIBLE ? reach : approach(walker, address, true);
+    return reach == REACH_IMPOSSIBLE ? reach : run(walker, address, true);
+}
+
+enum reach walker_run_to(struct walker *walker, uint64_t address)
+{
+    return walker_node_address(walker, walker->node) == address ? REACH_DONE
+                                                                : try_first(walker, address, approach);
+}
+
+enum reach walker_fall_to(struct walker *walker, uint64_t address)
+{
+    return try_first(walker, address, fall);
 }

@@ -57,11 +57,14 @@ static struct thread_id find_thread(struct walker *walker, struct recording *rec
         struct thread_id running = running_thread(walker, recording);
         if (thread.tid == ID_NONE || thread.tid == running.tid)
             thread = running;
+        walker->between_turns &= walker->named_tid == ID_NONE;
     }
     if (thread.tid == ID_NONE)
         thread = (struct thread_id){walker->piece->head.pid, walker->piece->head.tid};
     if (thread.pid == ID_NONE && thread.tid != ID_NONE)
         thread.pid = recording_pid_of(recording, thread.tid, walker->time);
+    if (thread.pid == ID_NONE && walker->piece->head.cpu == ID_NONE)
+        thread.pid = walker->piece->head.pid;
     if (thread.pid == ID_NONE)
         thread.pid = thread.tid;
     return thread;
@@ -122,16 +125,21 @@ void walker_set_rules(struct walker *walker, enum walk_rules rules, uint16_t flo
     walker->flow_flags = flow_flags;
 }
 
+void walker_estimate_time(struct walker *walker, bool estimate_time)
+{
+    if (estimate_time != walker->time_is_estimated)
+        walker_close_batch(walker);
+    walker->time_is_estimated = estimate_time;
+    if (estimate_time)
+        walker_set_time(walker, walker->piece->head.time);
+}
+
 void walker_set_piece(struct walker *walker, size_t index, bool estimate_time)
 {
     const struct rec_aux *piece = &walker->job->pieces.at[index].aux;
     bool is_other_thread = piece->head.tid != walker->piece->head.tid;
     walker->piece = piece;
-    if (estimate_time != walker->time_is_estimated)
-        walker_close_batch(walker);
-    walker->time_is_estimated = estimate_time;
-    if (estimate_time)
-        walker_set_time(walker, piece->head.time);
+    walker_estimate_time(walker, estimate_time);
     if (is_other_thread)
         walker_refresh(walker);
 }

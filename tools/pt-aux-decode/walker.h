@@ -13,7 +13,9 @@
 enum walk_rules {
     RULES_PT,            /* conditional branches, and compressed returns */
     RULES_PT_NO_RETURNS, /* conditional branches */
-    RULES_ATOMS,         /* every branch, and every plain block with BLOCK_CONDITIONAL */
+    RULES_BTS,           /* none: the trace names each taken branch */
+    RULES_ATOMS,         /* every instruction with ATOM_ALWAYS */
+    RULES_ATOMS_WAITS,   /* and those with ATOM_FOR_WAITS */
 };
 
 enum walk {
@@ -99,6 +101,8 @@ void walker_set_rules(struct walker *walker, enum walk_rules rules, uint16_t flo
 void walker_set_cpu(struct walker *walker, int32_t cpu);
 /* Says which of the job's pieces is being decoded. With `estimate_time`, its time becomes the walker's. */
 void walker_set_piece(struct walker *walker, size_t index, bool estimate_time);
+/* The same for the present piece. */
+void walker_estimate_time(struct walker *walker, bool estimate_time);
 /* For a trace that names its threads; ID_NONE goes back to what the side-band says. */
 void walker_set_thread(struct walker *walker, int32_t tid);
 void walker_refresh(struct walker *walker);
@@ -175,6 +179,32 @@ enum reach {
 /* Runs up to the instruction at `address`, using no decision. If that is impossible, nothing has changed. */
 enum reach walker_run_to(struct walker *walker, uint64_t address);
 
+/* Runs, with no branch taken, to the block that holds the instruction at `address`. Otherwise the same. */
+enum reach walker_fall_to(struct walker *walker, uint64_t address);
+
+static inline bool walker_has_atoms(const struct walker *walker)
+{
+    return walker->rules >= RULES_ATOMS;
+}
+
+/* For a ready node, under the rules of atoms. */
+static inline bool walker_takes_atom(const struct walker *walker, uint32_t node)
+{
+    enum atom atom = walker->blocks.nodes.at[node].atom;
+    return atom == ATOM_ALWAYS || (atom == ATOM_FOR_WAITS && walker->rules == RULES_ATOMS_WAITS);
+}
+
+/*
+ * Whether the next block can follow with no branch taken. A T32 block may start after the IT that guards its
+ * branch, and some trace units call a jump to the next instruction not taken.
+ */
+static inline bool walker_may_fall(const struct block_entry *block)
+{
+    return block->kind == BLOCK_PLAIN || (block->flags & BLOCK_CONDITIONAL) || block->isa == ISA_T32 ||
+           (block->isa >= ISA_A64 &&
+            (block->kind == BLOCK_SYSCALL || (!block->flags && !block->displacement)));
+}
+
 /* Pops the return stack, and goes there. False if it is empty. */
 static inline bool walker_return(struct walker *walker)
 {
@@ -186,7 +216,7 @@ static inline bool walker_return(struct walker *walker)
 /* Whether the block's branch, when taken, pushes the return stack. Intel PT leaves out `call next`. */
 static inline bool walker_pushes(const struct walker *walker, const struct block_entry *block)
 {
-    return block->kind == BLOCK_CALL && (block->displacement || block->flags || walker->rules == RULES_ATOMS);
+    return block->kind == BLOCK_CALL && (block->displacement || block->flags || walker_has_atoms(walker));
 }
 
 /* Makes room on the return stack, by forgetting the oldest calls. */
@@ -210,6 +240,7 @@ static inline bool lap_repeats(struct lap *lap, uint32_t node)
 /* paths.c: many blocks at a time */
 
 void walker_clear_memos(struct walker *walker);
+void walker_remember(struct walker *walker, const struct memo *memo);
 /* Walks and writes one path block by block, and remembers it once it has repeated. */
 struct memo walker_walk_path(struct walker *walker, uint32_t decisions);
 /* Writes the gap for a return without a call, or for an endless loop. Return WALK_FAILED. */

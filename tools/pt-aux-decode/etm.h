@@ -1,0 +1,33 @@
+/* The two decoders of CoreSight. Each takes the bytes that one unit wrote into one record. */
+#pragma once
+
+#include "etm_flow.h"
+
+struct etm_trace {
+    const struct rec_etm_unit *unit;
+    const uint8_t *at, *end;
+    uint64_t position; /* of the record in its buffer */
+};
+
+/* etm4_decode.c: ETMv4 and ETE without speculation, on the cached walker */
+
+/* What a quick look at the packets finds. */
+struct etm4_survey {
+    uint64_t first_timestamp; /* 0 if there is none */
+    bool has_q, has_commits_in_counts, has_sources;
+};
+
+/* Stops at the first timestamp, unless `whole`. */
+struct etm4_survey etm4_survey(const struct etm_trace *trace, bool whole);
+void etm4_decode(struct etm_flow *flow, const struct etm_trace *trace);
+
+/* etm_opencsd.c: everything else, and the listing of packets */
+
+/* Keeps OpenCSD's decoder for the next trace of the same unit. All zeros is empty. */
+struct opencsd {
+    struct opencsd_decoder *decoder;
+};
+
+void opencsd_decode(struct opencsd *opencsd, struct etm_flow *flow, const struct etm_trace *trace);
+void opencsd_dump(struct opencsd *opencsd, struct job *job, const struct etm_trace *trace);
+void opencsd_deinit(struct opencsd *opencsd);

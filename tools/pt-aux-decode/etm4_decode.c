@@ -1,0 +1,256 @@
+/* Drives the walker with ETMv4 and ETE packets. Without speculation, each takes effect as it comes. */
+#include "etm.h"
+#include "etm4_packet.h"
+
+enum {
+    ATOMS_GATHERED = 63 - ETM4_MOST_ATOMS /* so that one more packet fits below the leading 1 */
+};
+
+struct decoder {
+    struct etm_flow *flow;
+    struct walker *walker;
+    struct etm4_parser parser;
+    const uint8_t *at, *end;
+    bool has_return_stack;
+    bool has_info, has_context;   /* since the last alignment; until both, nothing can be followed */
+    bool is_fresh;                /* the unit's return stack stays empty until the next address */
+    struct etm4_packet exception; /* waits for its address, unless its type is ETM4_BAD */
+};
+
+static enum isa isa_of(const struct etm4_parser *parser)
+{
+    return parser->is_64_bit ? ISA_A64 : parser->addresses[0].is_t32 ? ISA_T32 : ISA_A32;
+}
+
+static uint64_t address_of(const struct etm4_parser *parser)
+{
+    return parser->is_64_bit ? parser->addresses[0].value : (uint32_t)parser->addresses[0].value;
+}
+
+/* An indirect branch with no address after it went to the top of the return stack. */
+static bool resume(struct decoder *decoder)
+{
+    struct etm_flow *flow = decoder->flow;
+    if (flow->state == ETM_NEEDS_TARGET && decoder->has_return_stack) {
+        if (walker_return(decoder->walker))
+            flow->state = ETM_RUNNING;
+        else
+            etm_flow_note(flow, walker_lost_return(decoder->walker));
+    }
+    return flow->state == ETM_RUNNING || (decoder->has_context && etm_flow_run(flow));
+}
+
+/* Uses any number of atoms, and leaves those after a branch that needs a target. */
+static inline __attribute__((always_inline)) enum walk follow(struct walker *walker, uint64_t *atoms)
+{
+    enum walk walk;
+    do {
+        uint32_t count = 63 - (uint32_t)__builtin_clzll(*atoms);
+        uint32_t later = count - MIN(count, DECISIONS_AT_ONCE), first = (uint32_t)(*atoms >> later);
+        walk = walker_follow(walker, &first);
+        *atoms = (uint64_t)first << later | (*atoms & ((UINT64_C(1) << later) - 1));
+    } while (walk == WALK_DONE && *atoms != NO_DECISIONS);
+    return walk;
+}
+
+static void on_atoms(struct decoder *decoder, uint64_t atoms)
+{
+    while (atoms != NO_DECISIONS && resume(decoder))
+        etm_flow_note(decoder->flow, follow(decoder->walker, &atoms));
+}
+
+static void on_context(struct decoder *decoder, const struct etm4_packet *packet)
+{
+    decoder->has_context = true;
+    if (packet->has_context_id)
+        etm_flow_context(decoder->flow, packet->context_id, false);
+    if (packet->has_vmid)
+        etm_flow_context(decoder->flow, packet->vmid, true);
+}
+
+static void go(struct decoder *decoder)
+{
+    if (decoder->is_fresh)
+        decoder->walker->depth = 0;
+    decoder->is_fresh = false;
+    etm_flow_go(decoder->flow, address_of(&decoder->parser), isa_of(&decoder->parser));
+}
+
+static void on_address(struct decoder *decoder, const struct etm4_packet *packet)
+{
+    bool is_exception = decoder->exception.type == ETM4_EXCEPTION;
+    if (!is_exception || decoder->exception.is_at_target)
+        go(decoder);
+    if (packet->has_context)
+        on_context(decoder, packet);
+    if (is_exception && resume(decoder))
+        etm_flow_exception(decoder->flow, address_of(&decoder->parser),
+                           decoder->exception.value == ETM4_EXCEPTION_CALL);
+    decoder->exception.type = ETM4_BAD;
+}
+
+/* A context packet can follow the address that it belongs to, and so change its instruction set. */
+static void on_lone_context(struct decoder *decoder, const struct etm4_packet *packet)
+{
+    struct etm_flow *flow = decoder->flow;
+    struct walker *walker = decoder->walker;
+    if (flow->state == ETM_PLACED ||
+        (flow->state == ETM_RUNNING &&
+         (walker->blocks.nodes.at[walker->node].block.isa == ISA_A64) != decoder->parser.is_64_bit)) {
+        flow->state = flow->state == ETM_RUNNING ? ETM_NEEDS_TARGET : flow->state;
+        go(decoder);
+    }
+    on_context(decoder, packet);
+}
+
+static void on_source(struct decoder *decoder)
+{
+    struct etm_flow *flow = decoder->flow;
+    struct walker *walker = decoder->walker;
+    uint64_t source = address_of(&decoder->parser);
+    if (resume(decoder)) {
+        enum reach reach = walker_fall_to(walker, source);
+        flow->state = reach == REACH_DONE ? ETM_RUNNING : ETM_NOWHERE;
+        if (reach == REACH_IMPOSSIBLE)
+            etm_flow_mismatch(flow, "the trace reaches a branch that the code does not");
+    }
+    if (flow->state == ETM_NOWHERE)
+        go(decoder);
+    on_atoms(decoder, NO_DECISIONS << 1 | 1);
+}
+
+static void find_sync(struct decoder *decoder)
+{
+    decoder->at = etm4_find_sync(decoder->at, decoder->end);
+    decoder->has_info = decoder->has_context = false;
+    decoder->exception.type = ETM4_BAD;
+}
+
+static void on_trace_info(struct decoder *decoder)
+{
+    /* The address that follows is where the trace is now, and so the target of a last return too. */
+    decoder->walker->depth = 0;
+    decoder->walker->returns_lost = false;
+    decoder->has_info = decoder->is_fresh = true;
+}
+
+static void on_packet(struct decoder *decoder, const struct etm4_packet *packet)
+{
+    struct etm_flow *flow = decoder->flow;
+    switch (packet->type) {
+    case ETM4_ATOMS:
+        on_atoms(decoder, packet->value);
+        break;
+    case ETM4_ADDRESS:
+        on_address(decoder, packet);
+        break;
+    case ETM4_CONTEXT:
+        on_lone_context(decoder, packet);
+        break;
+    case ETM4_EXCEPTION:
+        decoder->exception = *packet;
+        break;
+    case ETM4_SOURCE:
+        on_source(decoder);
+        break;
+    case ETM4_TIMESTAMP:
+        etm_flow_timestamp(flow, packet->value);
+        break;
+    case ETM4_TRACE_INFO:
+        on_trace_info(decoder);
+        break;
+    case ETM4_TRACE_ON:
+    case ETM4_STOP:
+        etm_flow_stop(flow);
+        decoder->walker->depth = 0;
+        break;
+    case ETM4_OVERFLOW:
+        etm_flow_overflow(flow);
+        find_sync(decoder);
+        break;
+    case ETM4_Q:
+        etm_flow_gap(flow, GAP_UNSUPPORTED, "a Q element leaves out which instructions ran");
+        if (packet->has_address)
+            go(decoder);
+        break;
+    case ETM4_BAD:
+    case ETM4_SPECULATION:
+        etm_flow_gap(flow, GAP_BAD_PACKET,
+                     packet->type == ETM4_BAD
+                         ? "the trace has an unknown packet"
+                         : "the trace speculates, but its unit's TRCIDR8 says that it cannot");
+        find_sync(decoder);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Atoms and plain addresses make up nearly all of a trace. Stops at any other packet. */
+static void run_fast(struct decoder *decoder, const uint8_t *limit)
+{
+    struct walker *walker = decoder->walker;
+    const uint8_t *at = decoder->at;
+    while (at < limit && *at >= ETM4_FIRST_ATOM_HEADER) {
+        uint64_t atoms = NO_DECISIONS;
+        do {
+            uint32_t more = etm4_atoms[*at++ - ETM4_FIRST_ATOM_HEADER];
+            atoms = ((atoms - 1) << (31 - __builtin_clz(more))) + more;
+        } while (*at >= ETM4_FIRST_ATOM_HEADER && !(atoms >> ATOMS_GATHERED) && at < limit);
+
+        enum walk walk = follow(walker, &atoms);
+        if (walk == WALK_DONE)
+            continue;
+        int32_t size = -1;
+        if (LIKELY(walk == WALK_NEEDS_TARGET && atoms == NO_DECISIONS &&
+                   (*at & 0xf0) == ETM4_ADDRESS_HEADERS))
+            size = etm4_read_address(&decoder->parser, *at & 15, load_u64(at + 1));
+        if (LIKELY(size >= 0)) {
+            at += 1 + size;
+            walker_jump(walker, address_of(&decoder->parser), isa_of(&decoder->parser));
+            continue;
+        }
+        decoder->flow->address = address_of(&decoder->parser);
+        etm_flow_note(decoder->flow, walk);
+        on_atoms(decoder, atoms);
+        if (decoder->flow->state != ETM_RUNNING)
+            break;
+    }
+    decoder->at = at;
+}
+
+void etm4_decode(struct etm_flow *flow, const struct etm_trace *trace)
+{
+    struct decoder decoder = {.flow = flow,
+                              .walker = flow->walker,
+                              .parser = etm4_parser_for(trace->unit),
+                              .at = trace->at,
+                              .end = trace->end,
+                              .has_return_stack = trace->unit->config & TRCCONFIGR_RETURN_STACK};
+    for (find_sync(&decoder); decoder.at < decoder.end;) {
+        if (flow->state == ETM_RUNNING && !decoder.is_fresh &&
+            decoder.end - decoder.at > ETM4_LONGEST_ADDRESS)
+            run_fast(&decoder, decoder.end - ETM4_LONGEST_ADDRESS);
+        struct etm4_packet packet = etm4_parse(&decoder.parser, decoder.at, decoder.end);
+        decoder.at += packet.size;
+        if (decoder.has_info || packet.type == ETM4_TRACE_INFO)
+            on_packet(&decoder, &packet);
+    }
+}
+
+struct etm4_survey etm4_survey(const struct etm_trace *trace, bool whole)
+{
+    struct etm4_survey survey = {0};
+    struct etm4_parser parser = etm4_parser_for(trace->unit);
+    for (const uint8_t *at = etm4_find_sync(trace->at, trace->end);
+         at < trace->end && (whole || !survey.first_timestamp);) {
+        struct etm4_packet packet = etm4_parse(&parser, at, trace->end);
+        at = packet.type == ETM4_BAD ? etm4_find_sync(at + packet.size, trace->end) : at + packet.size;
+        if (packet.type == ETM4_TIMESTAMP && !survey.first_timestamp)
+            survey.first_timestamp = packet.value;
+        survey.has_q |= packet.type == ETM4_Q;
+        survey.has_commits_in_counts |= packet.type == ETM4_COUNT_AND_COMMIT;
+        survey.has_sources |= packet.type == ETM4_SOURCE;
+    }
+    return survey;
+}
