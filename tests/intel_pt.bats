@@ -49,7 +49,8 @@ equals_truth() {
     need perf qemu-x86_64
     program sorter -static
     mktrace -o trace.data --cpus 2 -- ./sorter 2 300 >/dev/null
-    perf script -i trace.data --itrace=i1i -F ip,sym | awk '$2 != "[unknown]" { count[$2]++ }
+    # perf stretches _init, which has no size, over the PLT stubs after it.
+    perf script -i trace.data --itrace=i1i -F ip,sym | awk '$2 != "[unknown]" && $2 != "_init" { count[$2]++ }
         END { for (name in count) print name, count[name] }' | sort >perf.txt
     pt-aux-decode trace.data | pt-report --format tsv --sort sym | awk -F'\t' '{ print $3, $2 }' | sort >ours.txt
     (($(wc -l <perf.txt) > 50))

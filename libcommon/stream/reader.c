@@ -32,6 +32,8 @@ struct reader {
     VEC(uint8_t) sources; /* enum source_state */
     size_t open_count;
     bool ended, is_damaged, is_skimming;
+    bool frame_is_damaged;
+    bool damage_is_untold; /* no end record has carried it to later stages yet */
     struct err damage;
     union {
         struct rec_header header;
@@ -70,7 +72,7 @@ static void note_damage(struct reader *reader, const char *why)
 {
     if (!reader->is_damaged)
         err_set(&reader->damage, "%s, at byte %" PRIu64, why, reader->feed->position);
-    reader->is_damaged = true;
+    reader->is_damaged = reader->frame_is_damaged = reader->damage_is_untold = true;
     VEC_EACH (state, reader->sources)
         if (*state == SOURCE_OPEN)
             *state = SOURCE_DAMAGED;
@@ -129,6 +131,7 @@ static void unpack(struct reader *reader, const struct frame *frame, const uint8
 static void read_payload(struct reader *reader, const struct frame *frame)
 {
     struct feed *feed = reader->feed;
+    reader->frame_is_damaged = false;
     size_t padded = align8(frame->stored_size);
     size_t present = feed_need(feed, sizeof *frame + padded) - sizeof *frame;
     present = MIN(present, padded);
@@ -225,6 +228,7 @@ static const struct rec *close_damaged(struct reader *reader, uint32_t source)
     reader->made.end.head = rec_head(REC_END, source, 0);
     reader->made.end.head.size = sizeof reader->made.end;
     reader->made.end.flags |= END_DAMAGED;
+    reader->damage_is_untold = false;
     return &reader->made.end.head;
 }
 
@@ -234,21 +238,29 @@ static const struct rec *close_cut(struct reader *reader, uint32_t source)
     return close_damaged(reader, source);
 }
 
+static const struct rec *open_damaged(struct reader *reader, uint32_t source)
+{
+    VEC_EXTEND(reader->sources, source + 1);
+    reader->sources.at[source] = SOURCE_DAMAGED;
+    reader->open_count++;
+    reader->made.header =
+        (struct rec_header){.head = rec_head(REC_HEADER, source, 0), .shard = 1, .shards = 1, .word_size = 8};
+    reader->made.header.head.size = sizeof reader->made.header;
+    return &reader->made.header.head;
+}
+
 /* Keeps track of sources. A record made here in place of a lost one leaves `rec` to be read again. */
 static const struct rec *admit(struct reader *reader, const struct rec *rec)
 {
     VEC_EXTEND(reader->sources, rec->source + 1);
     uint8_t *state = &reader->sources.at[rec->source];
+    if (*state == SOURCE_CLOSED && rec->type != REC_HEADER) {
+        note_damage(reader, "the stream's header is missing");
+        return open_damaged(reader, rec->source);
+    }
     if (*state == SOURCE_CLOSED) {
-        *state = SOURCE_OPEN;
+        *state = reader->frame_is_damaged ? SOURCE_DAMAGED : SOURCE_OPEN;
         reader->open_count++;
-        if (rec->type != REC_HEADER) {
-            note_damage(reader, "the stream's header is missing");
-            reader->made.header = (struct rec_header){
-                .head = rec_head(REC_HEADER, rec->source, 0), .shard = 1, .shards = 1, .word_size = 8};
-            reader->made.header.head.size = sizeof reader->made.header;
-            return &reader->made.header.head;
-        }
     } else if (rec->type == REC_HEADER) {
         note_damage(reader, "the stream is cut short");
         return close_cut(reader, rec->source);
@@ -286,5 +298,6 @@ const struct rec *reader_next(struct reader *reader)
     for (; reader->open_count; reader->sources.count--)
         if (VEC_LAST(reader->sources) != SOURCE_CLOSED)
             return close_cut(reader, (uint32_t)reader->sources.count - 1);
-    return NULL;
+    /* Damage outside any recording still has to reach the later stages. */
+    return reader->damage_is_untold ? open_damaged(reader, 0) : NULL;
 }

@@ -103,10 +103,9 @@ static void bdm70(struct trial *trial)
 {
     set_model(trial, SKYLAKE);
     put_status(&trial->packets, START, BASE + TOP, ptem_64bit);
-    put_mode(&trial->packets, ptem_64bit);
     put_ip(&trial->packets, ppt_tip_pge, BASE + AFTER_CALL);
     put_ip(&trial->packets, ppt_tip_pgd, 0);
-    EXPECT_AS_LIBIPT(trial, 0, AFTER_CALL, JUMP, SYSCALL);
+    EXPECT(trial, 0, AFTER_CALL, JUMP, SYSCALL);
 }
 
 static void bdm64(struct trial *trial)

@@ -33,6 +33,7 @@ static struct outcome read_all(const uint8_t *data, size_t size)
             *(REC_AS(end, rec)->flags & END_DAMAGED ? &outcome.damaged_ends : &outcome.whole_ends) += 1;
     }
     outcome.is_damaged = reader_damage(reader);
+    CHECK_EQUAL(outcome.is_damaged, outcome.damaged_ends > 0);
     CHECK_EQUAL(outcome.headers, outcome.damaged_ends + outcome.whole_ends);
     reader_destroy(reader);
     feed_deinit(&feed);
