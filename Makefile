@@ -1,10 +1,13 @@
-# `make` builds the tools into build/bin. Other targets: test, lint, format, bench, clean.
+# `make` builds the tools into build/bin. Other targets: test, lint, format, bench, fuzzers, install,
+# uninstall, dist, deb, clean.
 #   SANITIZE=1  build with ASan and UBSan, into build/sanitize
 #   WERROR=1    treat warnings as errors, as CI does
 
 VERSION := 0.1.0
 BUILD ?= $(if $(SANITIZE),build/sanitize,build)
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -fstack-protector-strong -fstack-clash-protection
+CPPFLAGS ?= $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+LDFLAGS ?= -Wl,-z,relro,-z,now
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 
@@ -13,9 +16,9 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 # Records are read in place through several struct types.
-CODEGEN := -pthread -fno-strict-aliasing $(SANITIZERS)
+CODEGEN := -pthread -fno-strict-aliasing -fPIE $(SANITIZERS)
 COMPILE = $(CC) $(LANGUAGE) $(CPPFLAGS) $(WARNINGS) $(CODEGEN) $(CFLAGS)
-LINK = $(CC) $(CODEGEN) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
+LINK = $(CC) $(CODEGEN) $(CFLAGS) $(LDFLAGS) -pie -Wl,--as-needed
 include libcommon/libraries.mk
 
 TOOLS := $(patsubst tools/%/main.c,%,$(wildcard tools/*/main.c))
@@ -71,7 +74,7 @@ lint: $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
 	shellcheck -x $(SHELL_FILES)
 
 $(BUILD)/lint/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
-	$(CLANG_TIDY) --quiet $< -- $(LANGUAGE) $(CPPFLAGS)
+	$(CLANG_TIDY) --quiet $< -- $(LANGUAGE)
 	@mkdir -p $(@D) && touch $@
 
 format:

@@ -32,7 +32,7 @@ struct reader {
     VEC(uint8_t) sources; /* enum source_state */
     size_t open_count;
     bool ended, is_damaged, is_skimming;
-    bool frame_is_damaged;
+    bool frame_is_cut;
     bool damage_is_untold; /* no end record has carried it to later stages yet */
     struct err damage;
     union {
@@ -72,7 +72,7 @@ static void note_damage(struct reader *reader, const char *why)
 {
     if (!reader->is_damaged)
         err_set(&reader->damage, "%s, at byte %" PRIu64, why, reader->feed->position);
-    reader->is_damaged = reader->frame_is_damaged = reader->damage_is_untold = true;
+    reader->is_damaged = reader->damage_is_untold = true;
     VEC_EACH (state, reader->sources)
         if (*state == SOURCE_OPEN)
             *state = SOURCE_DAMAGED;
@@ -131,7 +131,7 @@ static void unpack(struct reader *reader, const struct frame *frame, const uint8
 static void read_payload(struct reader *reader, const struct frame *frame)
 {
     struct feed *feed = reader->feed;
-    reader->frame_is_damaged = false;
+    reader->frame_is_cut = false;
     size_t padded = align8(frame->stored_size);
     size_t present = feed_need(feed, sizeof *frame + padded) - sizeof *frame;
     present = MIN(present, padded);
@@ -150,6 +150,7 @@ static void read_payload(struct reader *reader, const struct frame *frame)
             return;
         }
         note_damage(reader, "the stream is cut short");
+        reader->frame_is_cut = true;
     }
     reader->frame_size = sizeof *frame + present;
     unpack(reader, frame, stored, MIN(present, frame->stored_size));
@@ -259,7 +260,7 @@ static const struct rec *admit(struct reader *reader, const struct rec *rec)
         return open_damaged(reader, rec->source);
     }
     if (*state == SOURCE_CLOSED) {
-        *state = reader->frame_is_damaged ? SOURCE_DAMAGED : SOURCE_OPEN;
+        *state = reader->frame_is_cut ? SOURCE_DAMAGED : SOURCE_OPEN;
         reader->open_count++;
     } else if (rec->type == REC_HEADER) {
         note_damage(reader, "the stream is cut short");
