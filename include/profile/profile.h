@@ -79,7 +79,10 @@ struct profile {
 struct profile *profile_open(const struct profile_options *options, struct err *err);
 /* False at the end, or after a failure. */
 bool profile_next(struct profile *profile, struct item *item);
-/* Whether reading stopped for a reason that leaves no right answer, so that the tool should write none. */
+/*
+ * Whether there is no right answer, so that the tool should write none: reading stopped early, or something
+ * was asked of the symbols that pt-symbolize left out.
+ */
 bool profile_failed(const struct profile *profile);
 /* Stops reading, and makes `err` the reason that profile_close() gives. */
 void profile_fail(struct profile *profile, const struct err *err);

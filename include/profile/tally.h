@@ -33,7 +33,7 @@ void tally_add(struct tally *tally, struct batch *batch, uint32_t group);
 void tally_retire(struct tally *tally, const struct dictionary *dictionary);
 void tally_deinit(struct tally *tally);
 
-/* Calls `visit` for the instructions of a block: once for them all if they are in one function. */
+/* Says how many of a block's instructions are in which function. `place` is any place of that function. */
 void profile_block_functions(struct profile *profile, const struct dictionary *dictionary, uint32_t block,
                              void (*visit)(void *context, const struct place *place, uint32_t instructions),
                              void *context);

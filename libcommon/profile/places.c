@@ -5,12 +5,14 @@
 #include <stdio.h>
 
 enum {
-    ADDRESS_CACHE_BITS = 14
+    RECENT_FUNCTIONS = 4096,
+    RECENT_REACH_BITS = 7, /* code this near shares an entry */
 };
 
 void places_init(struct places *places, const struct profile_options *options)
 {
     places->by_address = NEW_ARRAY(struct cached_place, (size_t)1 << ADDRESS_CACHE_BITS);
+    places->recent = NEW_ARRAY(struct recent_function, RECENT_FUNCTIONS);
     places->without_names = options->without_names && !options->selection.symbols.count;
 }
 
@@ -23,6 +25,7 @@ void places_deinit(struct places *places)
     table_deinit(&places->symbol_functions);
     table_deinit(&places->uses);
     free(places->by_address);
+    free(places->recent);
     VEC_EACH (blocks, places->by_slot)
         VEC_FREE(*blocks);
     VEC_FREE(places->by_slot);
@@ -111,49 +114,59 @@ static bool is_kernel_mode(enum cpu_mode mode)
     return mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL || mode == MODE_HYPERVISOR;
 }
 
-static bool is_kernel_address(struct recording *recording, enum cpu_mode mode, uint64_t address)
+static void view_load(struct view *view, struct space *space, uint64_t time, uint64_t *until)
 {
-    return mode == MODE_UNKNOWN ? recording_is_kernel(recording, address) : is_kernel_mode(mode);
+    uint64_t next_change;
+    *view = (struct view){space, space_version(space, time, &next_change)};
+    *until = MIN(*until, next_change);
 }
 
-static const struct place *look_up(struct profile *profile, const struct item *item, enum cpu_mode mode,
-                                   uint64_t address)
+void thread_state_load(struct thread_state *thread, struct recording *recording, const struct rec *rec)
 {
+    *thread = (struct thread_state){
+        .recording = recording,
+        .generation = recording->generation,
+        .pid = rec->pid,
+        .tid = rec->tid,
+        .from = rec->time,
+        .until = recording_comm_until(recording, rec->tid, rec->time),
+        .comm = recording_comm(recording, rec->pid, rec->tid, rec->time),
+    };
+    view_load(&thread->user, recording_space(recording, rec->pid, rec->time), rec->time, &thread->until);
+    view_load(&thread->kernel, recording_space(recording, ID_NONE, rec->time), rec->time, &thread->until);
+}
+
+const struct place *places_look_up(struct profile *profile, const struct item *item,
+                                   const struct thread_state *thread, enum cpu_mode mode, uint64_t address)
+{
+    if (mode == MODE_UNKNOWN)
+        return places_find(profile, item, thread,
+                           recording_is_kernel(item->recording, address) ? MODE_KERNEL : MODE_USER, address);
     const struct mapping *mapping =
         recording_find(item->recording, item->rec->pid, mode, address, item->rec->time);
     struct image *image = mapping ? mapping->image : NULL;
-    return profile_image_place(profile, image, image ? address - mapping->bias : address,
-                               is_kernel_address(item->recording, mode, address));
-}
-
-static inline const struct place *cached_place(struct profile *profile, const struct item *item,
-                                               enum cpu_mode mode, uint64_t address)
-{
-    if (UNLIKELY(mode == MODE_UNKNOWN))
-        mode = recording_is_kernel(item->recording, address) ? MODE_KERNEL : MODE_USER;
-    if (UNLIKELY(mode != MODE_USER && mode != MODE_KERNEL))
-        return look_up(profile, item, mode, address);
-
-    struct places *places = &profile->state->places;
-    struct view *view = mode == MODE_USER ? &places->user : &places->kernel;
-    if (!view->space) {
-        uint64_t until;
-        view->space =
-            recording_space(item->recording, mode == MODE_USER ? item->rec->pid : ID_NONE, item->rec->time);
-        view->version = space_version(view->space, item->rec->time, &until);
+    const struct place *place =
+        profile_image_place(profile, image, image ? address - mapping->bias : address, is_kernel_mode(mode));
+    /* Without a process, user addresses would share the kernel's entries. */
+    if (mode == MODE_KERNEL || (mode == MODE_USER && thread->pid != ID_NONE)) {
+        const struct view *view = mode == MODE_USER ? &thread->user : &thread->kernel;
+        *places_slot(&profile->state->places, view, address) = (struct cached_place){address, *view, place};
     }
-    struct cached_place *cached =
-        &places->by_address[hash_pair(address, (uintptr_t)view->space) >> (64 - ADDRESS_CACHE_BITS)];
-    if (UNLIKELY(cached->address != address || cached->view.space != view->space ||
-                 cached->view.version != view->version))
-        *cached = (struct cached_place){address, *view, look_up(profile, item, mode, address)};
-    return cached->place;
+    return place;
 }
 
 const struct place *profile_place(struct profile *profile, const struct item *item, enum cpu_mode mode,
                                   uint64_t address)
 {
-    return cached_place(profile, item, mode, address);
+    return places_find(profile, item, places_thread(&profile->state->places, item->recording, item->rec),
+                       mode, address);
+}
+
+static bool block_is_kernel(const struct dictionary *dictionary, const struct block_entry *block)
+{
+    enum cpu_mode mode = dictionary->regions.at[block->region].mode;
+    return mode == MODE_UNKNOWN ? recording_is_kernel(dictionary->recording, block->address)
+                                : is_kernel_mode(mode);
 }
 
 const struct place *profile_block_place(struct profile *profile, const struct dictionary *dictionary,
@@ -165,12 +178,36 @@ const struct place *profile_block_place(struct profile *profile, const struct di
     VEC_EXTEND(*blocks, dictionary->blocks.count);
     if (!blocks->at[block]) {
         const struct block_entry *entry = &dictionary->blocks.at[block];
-        const struct flow_region *region = &dictionary->regions.at[entry->region];
-        blocks->at[block] = profile_image_place(
-            profile, region->image, region->image ? block_offset(dictionary, entry) : entry->address,
-            is_kernel_address(dictionary->recording, region->mode, entry->address));
+        struct image *image = dictionary->regions.at[entry->region].image;
+        blocks->at[block] =
+            profile_image_place(profile, image, image ? block_offset(dictionary, entry) : entry->address,
+                                block_is_kernel(dictionary, entry));
     }
     return blocks->at[block];
+}
+
+const struct place *places_block_function(struct profile *profile, const struct dictionary *dictionary,
+                                          const struct block_entry *block)
+{
+    struct places *places = &profile->state->places;
+    struct image *image = dictionary->regions.at[block->region].image;
+    if (!image || places->without_names)
+        return places->without_names
+                   ? profile_image_place(profile, image, 0, block_is_kernel(dictionary, block))
+                   : NULL;
+    uint64_t offset = block_offset(dictionary, block);
+    struct recent_function *recent =
+        &places->recent[((offset >> RECENT_REACH_BITS) + image->key) % RECENT_FUNCTIONS];
+    if (recent->image != image || offset - recent->start >= recent->size) {
+        const struct symbol *symbol = symbols_find(profile->symbols, image, offset);
+        const struct place *place =
+            symbol ? profile_image_place(profile, image, symbol->offset, block_is_kernel(dictionary, block))
+                   : NULL;
+        if (!place || place->symbol != symbol)
+            return NULL;
+        *recent = (struct recent_function){image, symbol->offset, symbol->size, place};
+    }
+    return offset - recent->start + block_last(block) < recent->size ? recent->place : NULL;
 }
 
 void places_retire(struct places *places, const struct dictionary *dictionary)
@@ -186,9 +223,10 @@ struct profile_stack profile_stack(struct profile *profile, const struct item *i
     const struct stack_frame *frames = places->stack.frames.at;
     size_t count = places->stack.frames.count;
     profile->cut_stacks += places->stack.is_cut;
+    const struct thread_state *thread = places_thread(places, item->recording, item->rec);
     VEC_RESERVE(places->stack_places, count);
     for (size_t i = 0; i < count; i++)
         places->stack_places.at[i] =
-            cached_place(profile, item, frames[i].mode, frames[i].address - frames[i].is_return);
+            places_find(profile, item, thread, frames[i].mode, frames[i].address - frames[i].is_return);
     return (struct profile_stack){frames, places->stack_places.at, count, places->stack.is_cut};
 }

@@ -70,7 +70,7 @@ void profile_fail(struct profile *profile, const struct err *err)
 
 bool profile_failed(const struct profile *profile)
 {
-    return profile->state->failed;
+    return profile->state->failed || symbols_lacking(profile->symbols);
 }
 
 bool profile_damaged(const struct profile *profile)
@@ -104,27 +104,34 @@ static void reach_end(struct profile *profile)
     }
 }
 
-/* Fills in whose item it is, and says whether the selection takes it. */
-static bool identify(struct profile_state *state, struct item *item, uint16_t event, uint64_t end_time)
+/* Fills in whose item it is. NULL if the selection leaves it out. */
+static inline const struct thread_state *identify(struct profile_state *state, struct item *item,
+                                                  uint16_t event, uint64_t end_time)
 {
     const struct rec *rec = item->rec;
     const struct selection *selection = &state->options->selection;
     if (selection->has_time && !selection_accepts_time(selection, rec->time, end_time))
-        return false;
-    item->event = recording_event(item->recording, event);
-    item->comm = recording_comm(item->recording, rec->pid, rec->tid, rec->time);
-    return !state->has_selection || selection_accepts(selection, rec, item->comm, item->event);
+        return NULL;
+    struct recording *recording = item->recording;
+    const struct thread_state *thread = places_thread(&state->places, recording, rec);
+    item->event = LIKELY(event < recording->events.count && recording->events.at[event])
+                      ? recording->events.at[event]
+                      : recording_event(recording, event);
+    item->comm = thread->comm;
+    return !state->has_selection || selection_accepts(selection, rec, item->comm, item->event) ? thread
+                                                                                               : NULL;
 }
 
-static bool take_sample(struct profile *profile, struct item *item)
+static inline bool take_sample(struct profile *profile, struct item *item)
 {
     struct profile_state *state = profile->state;
     const struct rec_sample *sample = REC_AS(sample, item->rec);
     state->offered++;
-    if (!identify(state, item, sample->event, item->rec->time))
+    const struct thread_state *thread = identify(state, item, sample->event, item->rec->time);
+    if (!thread)
         return false;
     item->kind = ITEM_SAMPLE;
-    item->place = profile_place(profile, item, sample->mode, sample->ip);
+    item->place = places_find(profile, item, thread, sample->mode, sample->ip);
     if (!item->place->function->is_selected && !state->options->keep_all_code)
         return false;
     state->selected++;
@@ -241,9 +248,16 @@ static void take_closing(struct profile *profile, struct item *item)
 static bool take_record(struct profile *profile, const struct rec *rec, struct item *item)
 {
     struct profile_state *state = profile->state;
-    *item = (struct item){.kind = ITEM_OTHER, .rec = rec};
+    /* Field by field: clearing the whole item would cost more than the rest of a sample does. */
+    item->kind = ITEM_OTHER;
+    item->rec = rec;
     item->recording = recordings_apply(&profile->recordings, rec);
-    state->places.user.space = state->places.kernel.space = NULL;
+    item->event = NULL;
+    item->comm = NULL;
+    item->place = NULL;
+    item->dictionary = NULL;
+    item->is_counter = item->lacks_address = false;
+
     switch (rec->type) {
     case REC_SAMPLE:
         if (state->options->expand_counters && REC_AS(sample, rec)->values.size) {
@@ -298,6 +312,8 @@ bool profile_next(struct profile *profile, struct item *item)
 enum tool_status profile_close(struct profile *profile)
 {
     struct profile_state *state = profile->state;
+    if (symbols_lacking(profile->symbols))
+        profile_fail(profile, symbols_lacking(profile->symbols));
     if (state->ended && !state->failed)
         notes_print(profile);
     enum tool_status status = close_inputs(state);

@@ -1,5 +1,7 @@
 #include "profile/tally.h"
 
+#include "state.h"
+
 struct settling {
     struct tally *tally;
     struct tally_step step;
@@ -52,13 +54,12 @@ void profile_block_functions(struct profile *profile, const struct dictionary *d
                              void *context)
 {
     const struct block_entry *entry = &dictionary->blocks.at[block];
-    const struct place *start = profile_block_place(profile, dictionary, block);
-    const struct symbol *symbol = start->symbol;
-    if (symbol ? start->offset - symbol->offset + block_last(entry) < symbol->size
-               : !start->function->is_unknown) {
-        visit(context, start, entry->count);
+    const struct place *whole = places_block_function(profile, dictionary, entry);
+    if (whole) {
+        visit(context, whole, entry->count);
         return;
     }
+    const struct place *start = profile_block_place(profile, dictionary, block);
     for (uint32_t i = 0, distance = 0; i < entry->count; distance += block_length(entry, i++))
         visit(context, profile_place_after(profile, start, distance), 1);
 }

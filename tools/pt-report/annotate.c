@@ -190,8 +190,9 @@ static bool find_x86_isa(const struct listing *listing, enum isa *isa)
     if (listing->function->is_flow)
         return isa_is_x86(*isa);
     uint16_t machine = listing->image->recording->header.machine;
-    size_t size;
-    struct err unused;
+    if (machine && machine != EM_386 && machine != EM_X86_64)
+return false;
+size_t size; struct err unused;
     const uint8_t *header = listing->image->kind == IMAGE_FILE || listing->image->kind == IMAGE_VDSO
                                 ? symbols_code(listing->symbols, listing->image, 0, &size, &unused)
                                 : NULL;
@@ -250,11 +251,26 @@ static void write_function(struct listing *listing)
     sheet_end(sheet);
 }
 
+/* Asks for each kind of thing that the listings need, to learn in time if pt-symbolize left one out. */
+static bool has_what_it_needs(const struct report *report, const struct hits *hits)
+{
+    VEC_EACH (function, hits->functions) {
+        struct listing listing = {
+            .symbols = report->profile->symbols, .function = function, .image = function->place->image};
+        enum isa isa;
+        
+        if (function->place->symbol && find_x86_isa(&listing, &isa))
+            symbols_code(listing.symbols, listing.image, function->start, &(size_t){0}, &(struct err){0});
+line_at(&listing, function->hits.at[0].offset);
+    }
+    return !profile_failed(report->profile);
+}
+
 bool report_annotate(struct report *report)
 {
     struct hits hits;
     struct err err;
-    bool good = hits_collect(&hits, report);
+    bool good = hits_collect(&hits, report) && has_what_it_needs(report, &hits);
     if (good && !hits.functions.count) {
         err_set(&err, "cannot annotate %s: no function of that name is in the profile; --sort sym lists them",
                 report->options->annotated);

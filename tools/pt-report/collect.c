@@ -22,6 +22,7 @@ struct collector {
     struct tally tally;
     bool by_instruction;
     struct table row_by_code;   /* (context, function or place) to a row's index plus one */
+    struct table row_by_number; /* (context and place, the one field) likewise */
     struct table row_by_blocks; /* (dictionary and source block, context and target block) likewise */
     struct bytes text;
 
@@ -152,6 +153,33 @@ static inline struct row *code_row(struct collector *collector, const struct con
     return &collector->rows->all.at[value->number - 1];
 }
 
+static uint32_t sample_row(struct collector *collector, const struct context *context,
+                           const struct item *item)
+{
+    struct subject subject = {.places = {item->place}, .sample = item};
+    if (item->lacks_address && context->tracepoint && context->tracepoint->call_site) {
+        subject.places[END_OWN] = field_place(collector, context->tracepoint->call_site, item);
+        subject.is_caller = true;
+    }
+    return find_row(collector, context, &subject);
+}
+
+/* The usual report of a tracepoint: by its call site, or by one other number. */
+static uint32_t number_row(struct collector *collector, const struct context *context,
+                           const struct item *item)
+{
+    const struct tracepoint_field *field = context->sole_number;
+    const struct place *code = field->is_code ? field_place(collector, field, item) : NULL;
+    if (code && !code->symbol)
+        return sample_row(collector, context, item);
+    union table_value *value =
+        table_put(&collector->row_by_number, (uint64_t)context->index << 32 | item->place->index,
+                  code ? code->index : tracepoint_number(field, REC_AS(sample, item->rec)));
+    if (UNLIKELY(!value->number))
+        value->number = sample_row(collector, context, item) + UINT64_C(1);
+    return (uint32_t)(value->number - 1);
+}
+
 static void add_sample(struct collector *collector, const struct item *item)
 {
     const struct context *context = contexts_find(&collector->contexts, item);
@@ -160,12 +188,8 @@ static void add_sample(struct collector *collector, const struct item *item)
         row_add(code_row(collector, context, item->place), weight, 1);
         return;
     }
-    struct subject subject = {.places = {item->place}, .sample = item};
-    if (item->lacks_address && context->tracepoint && context->tracepoint->call_site) {
-        subject.places[END_OWN] = field_place(collector, context->tracepoint->call_site, item);
-        subject.is_caller = true;
-    }
-    uint32_t row = find_row(collector, context, &subject);
+    uint32_t row =
+        context->sole_number ? number_row(collector, context, item) : sample_row(collector, context, item);
     row_add(&collector->rows->all.at[row], weight, 1);
 }
 
@@ -305,6 +329,7 @@ bool rows_collect_self(struct report *report, struct rows *rows)
     labels_deinit(&collector.labels);
     tally_deinit(&collector.tally);
     table_deinit(&collector.row_by_code);
+    table_deinit(&collector.row_by_number);
     table_deinit(&collector.row_by_blocks);
     VEC_FREE(collector.text);
     return good;

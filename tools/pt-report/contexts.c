@@ -101,7 +101,12 @@ static void describe_keys(struct contexts *contexts, struct context *context, co
             context->cells[i] = thread_cell(contexts->rows, key->kind, item);
         if (key->kind == KEY_FIELD)
             context->fields[i] = find_field(context->tracepoint, item->event, key->name);
-        context->has_sample_keys |= key->kind >= KEY_ADDR || item->lacks_address;
+        if (key->kind < KEY_ADDR && !item->lacks_address)
+            continue;
+        const struct tracepoint_field *field = context->fields[i];
+        bool is_number = field && field->kind == TRACEPOINT_NUMBER;
+        context->sole_number = is_number && !context->has_sample_keys ? field : NULL;
+        context->has_sample_keys = true;
     }
 }
 
@@ -126,7 +131,7 @@ static struct context *describe(struct contexts *contexts, const struct context_
     return context;
 }
 
-const struct context *contexts_find(struct contexts *contexts, const struct item *item)
+const struct context *contexts_look_up(struct contexts *contexts, const struct item *item)
 {
     _Static_assert(sizeof(struct context_identity) == 4 * sizeof(void *) + 16, "it is compared as bytes");
     struct context_identity identity = {
@@ -141,12 +146,10 @@ const struct context *contexts_find(struct contexts *contexts, const struct item
         .is_flow = item->kind == ITEM_FLOW,
         .lacks_address = item->lacks_address,
     };
-    if (contexts->last && memcmp(&contexts->last->identity, &identity, sizeof identity) == 0)
-        return contexts->last;
     uint32_t index = intern(&contexts->identities, &identity, sizeof identity);
     if (index == contexts->all.count)
         VEC_PUSH(contexts->all, describe(contexts, &identity, item));
-    return contexts->last = contexts->all.at[index];
+    return contexts->all.at[index];
 }
 
 bool sample_weight_value(const struct rec_sample *sample, uint64_t *value)

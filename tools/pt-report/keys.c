@@ -48,7 +48,7 @@ static bool add_key(struct keys *keys, const char *name, struct err *err)
     if (keys->count == KEYS_MAX)
         return err_set(err, "there are more than %d keys", KEYS_MAX);
 
-    struct key key = {.title = name, .kind = KEY_FIELD};
+    struct key key = {.title = strcmp(name, "call_site") == 0 ? "Call site" : name, .kind = KEY_FIELD};
     for (size_t i = 0; i < COUNT_OF(known_keys); i++)
         if (strcmp(known_keys[i].name, usual_name(name)) == 0)
             key = known_keys[i];
