@@ -2,9 +2,10 @@
 # Call stacks from flow, and the tree that gathers them.
 load common
 
-# trace COMMAND...: the command's flow, in flow.pt.
-trace() {
-    pt-capture --emulate -o trace.pt -- "$@"
+# flow_of COMMAND...: the command's flow, in flow.pt.
+flow_of() {
+    need qemu-x86_64
+    trace trace.pt "$@"
     pt-aux-decode -o flow.pt trace.pt
 }
 
@@ -28,20 +29,20 @@ expect_probes() {
 
 @test "a tail call takes its caller's frame, and a loop of them does not pile up" {
     program unwinding -O2
-    trace ./unwinding tail
+    flow_of ./unwinding tail
     expect_probes 'main;probe 1' 'main;tail;tail_last;probe 20' 'main;tail;even;probe 20'
 }
 
 @test "longjmp leaves the frames that it skips" {
     program unwinding -O2
-    trace ./unwinding jump
+    flow_of ./unwinding jump
     expect_probes 'main;probe 1' 'main;jump;probe 20'
 }
 
 @test "a C++ exception leaves the frames that it skips" {
     need g++
     g++ -O2 -g -o throwing "$ROOT/tests/programs/throwing.cc"
-    trace ./throwing
+    flow_of ./throwing
     # GCC may move the handlers into parts of their own.
     same "$(probes | sed -E 's/;[a-z]+\.cold//g' | sort)" \
         "$(printf '%s\n' 'main;catcher;cleaner;probe 20' 'main;catcher;probe 20' 'main;probe 1')"
@@ -49,14 +50,14 @@ expect_probes() {
 
 @test "a signal handler nests in what it interrupted, and may return or jump out" {
     program unwinding -O2
-    trace ./unwinding signals
+    flow_of ./unwinding signals
     same "$(probes | sed -E 's/;_*(GI_*)?kill;/;kill;/')" \
         "$(printf '%s\n' 'main;probe 1' 'main;signals;kill;handler;probe 40' 'main;signals;probe 40')"
 }
 
 @test "each coroutine keeps its own stack" {
     program unwinding -O2
-    trace ./unwinding coroutines
+    flow_of ./unwinding coroutines
     expect_probes 'main;probe 1' 'main;coroutines;probe 20' 'ping;probe 60' 'pong;probe 60'
 }
 
@@ -66,7 +67,7 @@ expect_probes() {
     for kind in thunk thunk-inline; do
         gcc -O2 -fcf-protection=none -mindirect-branch=$kind -mfunction-return=$kind -o unwinding \
             "$ROOT/tests/programs/unwinding.c"
-        trace ./unwinding indirect
+        flow_of ./unwinding indirect
         expect_probes 'main;probe 1' 'main;indirect;tail_last;probe 20'
     done
 }
@@ -74,7 +75,7 @@ expect_probes() {
 @test "a function's cold part nests in it and is no call" {
     program unwinding -O2
     nm unwinding | grep -F split.cold || skip "the compiler did not split the function"
-    trace ./unwinding split
+    flow_of ./unwinding split
     probes | grep '^main;split;split.cold;rarely;probe '
     same "$(probes | grep -v cold)" $'main;probe 1\nmain;split;probe 20'
     same "$(pt-report --latency --format json flow.pt | jq -c '[.[] | select(.sym | test("^split")) | .calls]')" '[20]'
@@ -82,28 +83,41 @@ expect_probes() {
 
 @test "stacks recover in a program without symbols" {
     program unwinding -O2 -s
-    trace ./unwinding jump
+    flow_of ./unwinding jump
     # Unrecovered, each of the 20 rounds would add 8 frames.
     (($(unit calltree plain --dso unwinding flow.pt | awk -F';' 'NF > most { most = NF } END { print most }') < 16))
 }
 
 @test "a forked child starts from the function that runs" {
     program unwinding -O2
-    trace ./unwinding forks
+    flow_of ./unwinding forks
     expect_probes 'main;probe 1' 'main;forks;probe 20' 'forks;tail_last;probe 20'
 }
 
 @test "exec starts a new stack" {
     program unwinding -O2
-    trace ./unwinding exec jump
+    flow_of ./unwinding exec jump
     expect_probes 'main;probe 1' 'main;jump;probe 20'
     unit calltree plain flow.pt >stacks
     run ! grep 'execve;' stacks
 }
 
+@test "what runs below the tree's depth limit is charged to the deepest frame" {
+    program unwinding -O2
+    flow_of ./unwinding deep
+    same "$(unit calltree plain --symbol probe flow.pt | awk -F';' '/descend/ { print NF }')" 8192
+    same "$(pt-report --latency --symbol descend --format json flow.pt | jq '.[0].calls')" $((20 * 10001))
+}
+
+@test "a thread that changes its name keeps its stack" {
+    program unwinding -O2
+    flow_of ./unwinding renames
+    unit calltree threads --symbol probe flow.pt | grep '^renamed;_start;.*;main;renames;probe '
+}
+
 @test "the tree holds every instruction, with and without inlined frames" {
     program slowcall -O2
-    trace ./slowcall
+    flow_of ./slowcall
     for shape in plain inlines threads; do
         same "$(unit calltree $shape flow.pt | awk '{ sum += $NF } END { print sum }')" "$(stat_of instructions flow.pt)"
     done
@@ -114,13 +128,13 @@ expect_probes() {
         'static inline __attribute__((always_inline)) void middle(void) { leaf(); sink++; }' \
         'int main(void) { middle(); leaf(); return 0; }' >inlined.c
     cc -O1 -g -o inlined inlined.c
-    trace ./inlined
+    flow_of ./inlined
     same "$(unit calltree inlines --symbol leaf flow.pt | sed 's/.*;main;//; s/ .*//' | sort)" $'leaf\nmiddle;leaf'
 }
 
 @test "a trace that starts deep in a stack starts from the function that runs" {
     program slowcall
-    trace ./slowcall
+    flow_of ./slowcall
     from=$(pt-report --latency --symbol stall --format json flow.pt | jq -r '.[0].slowest_time | split(",")[1]')
     unit calltree plain --time "$from," flow.pt | grep '^main;handle;step '
 }
@@ -164,4 +178,6 @@ expect_probes() {
     run -1 --separate-stderr unit calltree threads 1.pt 2.pt 3.pt
     # shellcheck disable=SC2154
     [[ -z $output && $stderr == *'shard 1 of 3'*pt-sort* ]]
+    run -1 pt-aux-decode --shard 1/3 --itrace=il -o samples.pt xz.data
+    [[ $output == *'g or l on a shard'* ]]
 }

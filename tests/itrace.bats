@@ -3,9 +3,10 @@
 load common
 
 setup_file() {
+    need qemu-x86_64
     cd "$BATS_FILE_TMPDIR" || return
     program slowcall
-    pt-capture --emulate -o trace.pt -- ./slowcall
+    trace trace.pt ./slowcall
     export TRACE=$PWD/trace.pt
 }
 

@@ -3,9 +3,10 @@
 load common
 
 setup_file() {
+    need qemu-x86_64
     cd "$BATS_FILE_TMPDIR" || return
     program slowcall
-    pt-capture --emulate -o trace.pt -- ./slowcall
+    trace trace.pt ./slowcall
     pt-aux-decode -o flow.pt trace.pt
     export FLOW=$PWD/flow.pt
 }
@@ -43,7 +44,9 @@ figure() {
 }
 
 @test "calls cut by the trace's edge are counted apart" {
-    same "$(figure __libc_start_call_main '[.calls, .cut, .max]' | grep . || figure _start '[.calls, .cut, .max]' | tail -1)" '[0,1,null]'
+    same "$(figure _start '[.calls, .cut, .max]' --dso slowcall "$FLOW")" '[0,1,null]'
+    until=$(figure stall '.slowest_time | split(",")[0]')
+    same "$(figure main '[.calls, .cut]' --time ",$until" "$FLOW")" '[0,1]'
 }
 
 @test "a call includes the function that it ends by jumping to" {

@@ -179,6 +179,24 @@ static bool follows_on(const struct callstack *stack, struct batch batch)
            dictionary->regions.at[block->region].mode == MODE_KERNEL;
 }
 
+/* Shards take turns, so all must be open, and each batch must go on where the one before left off. */
+static bool check_shard(struct calls *calls, const struct callstack *stack, const struct batch *batch,
+                        bool follows, struct err *err)
+{
+    const struct recording *recording = batch->dictionary->recording;
+    bool has_times = !(batch->rec->head.flags & REC_TIME_ESTIMATED);
+    bool all_open =
+        table_get(&calls->shards, origin_of(calls, recording), 0).number >= recording->header.shards;
+    if (has_times && all_open && follows && batch->time >= stack->thread.time)
+        return true;
+    return err_set(err,
+                   "cannot follow calls in shard %u of %u: a shard holds no call stack at its start%s decode "
+                   "without --shard",
+                   recording->header.shard, recording->header.shards,
+                   all_open || !has_times ? ", and the times do not put the shards in order;"
+                                          : "; merge all shards with pt-sort, or");
+}
+
 struct call_thread *calls_thread(struct calls *calls, const struct batch *batch, struct err *err)
 {
     struct recording *recording = batch->dictionary->recording;
@@ -200,16 +218,8 @@ struct call_thread *calls_thread(struct calls *calls, const struct batch *batch,
     struct callstack *stack = slot->pointer;
     struct call_thread *thread = &stack->thread;
     bool follows = follows_on(stack, *batch);
-    /* Shards take turns, so all must be open, and each must go on where another left off. */
-    if (recording->header.shards > 1 && recording != thread->recording &&
-        (table_get(&calls->shards, origin, 0).number < recording->header.shards ||
-         batch->time < thread->time || !follows)) {
-        err_set(err,
-                "cannot follow calls in shard %u of %u: a shard holds no call stack at its start; "
-                "merge all shards into time order with pt-sort, or decode without --shard",
-                recording->header.shard, recording->header.shards);
+    if (recording->header.shards > 1 && !check_shard(calls, stack, batch, follows, err))
         return NULL;
-    }
     if (!follows)
         cut_at_end(calls, stack);
     thread->recording = recording;

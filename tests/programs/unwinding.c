@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -164,13 +165,33 @@ KEPT static void forks(void)
     CALL(probe());
 }
 
+KEPT static void descend(uint32_t depth)
+{
+    if (depth)
+        CALL(descend(depth - 1));
+    else
+        CALL(probe());
+}
+
+KEPT static void deep(void)
+{
+    CALL(descend(10000));
+}
+
+KEPT static void renames(void)
+{
+    CALL(prctl(PR_SET_NAME, "renamed"));
+    CALL(probe());
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } ways[] = {{"tail", tail},         {"jump", jump},   {"signals", signals}, {"coroutines", coroutines},
-                {"indirect", indirect}, {"split", split}, {"forks", forks}};
+                {"indirect", indirect}, {"split", split}, {"forks", forks},     {"deep", deep},
+                {"renames", renames}};
     if (argc > 2 && strcmp(argv[1], "exec") == 0)
         execl(argv[0], argv[0], argv[2], NULL);
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)

@@ -337,6 +337,8 @@ static bool put_flow(struct itrace *itrace, struct recording *recording, const s
     struct walk walk = {itrace, writer, err, .recording = recording, .period = period_in(spec, recording)};
     if (!batch_open(&walk.batch, &itrace->dictionaries, recording, flow, err))
         return false;
+    if (recording->header.shards > 1 && (spec->chain_size || spec->branch_stack_size))
+        return err_set(err, "cannot use --itrace with g or l on a shard: it lacks the flow before its parts");
     walk.stacked = walk.batch;
     if (spec->chain_size && !(walk.thread = calls_thread(itrace->calls, &walk.batch, err)))
         return false;
