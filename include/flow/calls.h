@@ -55,6 +55,7 @@ enum call_code_flags {
     CODE_IS_UNKNOWN = 1 << 1,  /* in no known function */
     CODE_IS_PART = 1 << 2,     /* in a detached part of some function */
     CODE_IS_NAMELESS = 1 << 3, /* in a function without a name, which may be such a part */
+    CODE_SWITCHES = 1 << 4,    /* in a function whose indirect jumps go to another stack */
 };
 
 struct call_code {

@@ -212,7 +212,10 @@ static void jump(struct callstack *stack, const struct site *site, enum transfer
         if (resume_parked(stack, site) || unwind_to_function(stack, site))
             return;
     }
-    if (jumps_to_part(site, transfer)) {
+    if (transfer == TRANSFER_INDIRECT && top->state & FRAME_SWITCHES) {
+        park(stack);
+        settle(stack, site);
+    } else if (jumps_to_part(site, transfer)) {
         leave_part(stack);
         callstack_push(stack, site, 0, CALL_PART);
     } else {

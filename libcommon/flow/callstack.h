@@ -38,6 +38,7 @@ struct site {
 enum frame_state {
     FRAME_IN_THUNK = 1 << 0,   /* made a call inside itself, whose return is really a jump */
     FRAME_TRAMPOLINE = 1 << 1, /* a signal handler returned to it */
+    FRAME_SWITCHES = CODE_SWITCHES,
 };
 
 struct parked_stack {
@@ -72,7 +73,7 @@ static inline void callstack_push(struct callstack *stack, const struct site *si
     struct call_thread *thread = &stack->thread;
     VEC_PUSH(thread->frames,
              (struct call_frame){site->function, site->address, return_address, thread->time, thread->weight,
-                                 0, site->scope, (uint16_t)flags, site->mode, 0});
+                                 0, site->scope, (uint16_t)flags, site->mode, site->flags & FRAME_SWITCHES});
     if (stack->visitor->enter)
         stack->visitor->enter(stack->visitor->context, thread, &VEC_LAST(thread->frames));
 }

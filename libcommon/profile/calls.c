@@ -8,6 +8,19 @@ static bool is_cold_part(const char *name)
     return found && strchr(".])", found[sizeof suffix - 1]);
 }
 
+/* Nothing in flow tells a jump that starts a coroutine from a tail call: libc's, Boost's and Go's are named.
+ */
+static bool switches_stacks(const char *name)
+{
+    static const char *const names[] = {"setcontext", "swapcontext", "jump_fcontext", "ontop_fcontext",
+                                        "gogo"};
+    name += strspn(name, "_");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (*name == *names[i] && strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 static struct call_code describe(void *context, struct image *image, uint64_t offset, bool is_kernel)
 {
     const struct place *place = profile_image_place(context, image, offset, is_kernel);
@@ -19,6 +32,7 @@ static struct call_code describe(void *context, struct image *image, uint64_t of
     return (struct call_code){place->function, 2 * place->function->index + 1,
                               (symbol->offset == offset ? CODE_IS_START : 0U) |
                                   (symbol->is_nameless ? CODE_IS_NAMELESS : 0U) |
+                                  (switches_stacks(symbol->name) ? CODE_SWITCHES : 0U) |
                                   (is_cold_part(symbol->name) ? CODE_IS_PART : 0U)};
 }
 
