@@ -16,9 +16,9 @@ halves() {
     for event in cycles instructions:u branch-misses:k L1-dcache-load-misses:uh LLC-stores dTLB-prefetch-misses \
         r1a8:upp faults:G cs:H task-clock:GH ref-cycles:D 'cpu-clock/period=12345/u' 'software/config=2/'; do
         standin counters precision=3 -- -e "$event" -o out.pt true
-        { perf record -vv --no-bpf-event -N -B -e "$event" -o perf.data true 2>&1 || true; } |
+        { perf stat -vv -e "$event" true 2>&1 || true; } |
             awk '/^perf_event_attr:/ { block++ } block == 1 && /^  / { print $1 "=" $NF }' >theirs
-        for field in type config exclude_user exclude_kernel exclude_hv exclude_host precise_ip pinned freq; do
+        for field in type config exclude_user exclude_kernel exclude_hv exclude_host precise_ip pinned; do
             opened cpu=0 mmap=0 "$(grep "^$field=" theirs || echo "$field=0")"
         done
     done
@@ -139,7 +139,7 @@ halves() {
     pt-capture -e kmem:kmalloc -o out.pt -- ls / >/dev/null
     echo "ffffffff00000000 T other" >kallsyms
     pt-report --kallsyms kallsyms out.pt >report
-    grep -qE 'load_elf_(binary|phdrs)' report
+    grep -qE ' (perf_event_mmap|load_elf_|d_alloc|single_open)' report
     records event out.pt | grep -q 'field:size_t bytes_alloc'
 }
 

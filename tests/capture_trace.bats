@@ -11,7 +11,7 @@ played() {
     [[ $(uname -m) == x86_64 ]] || skip "needs x86-64 programs"
     recording=$BATS_FILE_TMPDIR/$1.data
     [[ -e $recording.truth ]] && return
-    seq 1 7 9000 | rev >words
+    seq 1 7 30000 | rev >words
     mktrace --slice 40000 "${@:2}" -o "$recording" -- sort words >/dev/null
 }
 
@@ -163,9 +163,9 @@ sys.stdout.buffer.write(header + loads + b"\x11" * 80 + b"\x22" * 64 + b"\x33" *
     same "$(grep -m1 '^filter' log)" "filter filter 0xffffffff81000010/0x10"
     records code out.pt >code
     image() { records map out.pt | grep -F "\"$1" | grep -oE 'image=\w+'; }
-    grep -qE "bytes=(11){32} $(image '[kernel') offset=0xffffffff81000000" code
-    grep -qE "bytes=(22){32} $(image '[mod]') offset=0xffffffffc0000000" code
-    grep -qE "bytes=(33){16} $(image '[kernel') offset=0xffffffffc0000040" code
+    grep -qE "$(image '[kernel') offset=0xffffffff81000000 .*bytes=(11){32}$" code
+    grep -qE "$(image '[mod]') offset=0xffffffffc0000000 .*bytes=(22){32}$" code
+    grep -qE "$(image '[kernel') offset=0xffffffffc0000040 .*bytes=(33){16}$" code
     records symbols out.pt | grep -F "$(image '[mod]')" | grep -q mod_work
     rm proc/kcore
     run -0 standin proc=proc -- -e intel_pt//k -o out.pt true
@@ -176,7 +176,7 @@ sys.stdout.buffer.write(header + loads + b"\x11" * 80 + b"\x22" * 64 + b"\x33" *
     played cpus --cpus 2
     intel_pmus
     for seed in 1 2 3 4; do
-        play seed=$seed -- -e intel_pt//u -m 2,$((seed % 2 ? 2 : 8)) -o out.pt true
+        play seed=$seed -- -e intel_pt//u -m 2,$((seed % 2 ? 2 : 4)) -o out.pt true
         (($(seen wraps) > 2 && $(seen watermarks) > 2))
         decodes_to_truth
     done
@@ -186,7 +186,7 @@ sys.stdout.buffer.write(header + loads + b"\x11" * 80 + b"\x22" * 64 + b"\x33" *
     played cpus --cpus 2
     intel_pmus
     for every in 2 7; do
-        play seed=$every lose-every=$every -- -e intel_pt//u -m 8,32 -o out.pt true
+        play seed=$every lose-every=$every -- -e intel_pt//u -m 8,128 -o out.pt true
         (($(stat_of lost out.pt) > 0))
         decodes_to_truth
     done
@@ -242,7 +242,7 @@ sys.stdout.buffer.write(header + loads + b"\x11" * 80 + b"\x22" * 64 + b"\x33" *
     need qemu-aarch64 aarch64-linux-gnu-gcc
     aarch64-linux-gnu-gcc -O1 -static -o arm "$SHARED/tools/mktrace/sortwords.c"
     recording=$PWD/etm.data
-    seq 1 7 3000 | rev | mktrace --etm --cpus 2 --slice 20000 -o "$recording" -- ./arm >/dev/null
+    mktrace --etm --cpus 2 --slice 20000 -o "$recording" -- ./arm 2 500 >/dev/null
     coresight_pmu
     play seed=7 -- -e cs_etm//u -m 2,16 -o out.pt true
     decodes_to_truth
@@ -263,7 +263,7 @@ sys.stdout.buffer.write(header + loads + b"\x11" * 80 + b"\x22" * 64 + b"\x33" *
 @test "SIGUSR2 takes a snapshot, and tracing goes on" {
     intel_pmus
     standin trace-file=trace -- -S -o out.pt -- sh -c 'printf early >trace; kill -USR2 $PPID
-        until grep -q early out.pt 2>/dev/null; do sleep 0.02; done; printf +late >>trace'
+        until pt-script --raw out.pt 2>/dev/null | grep -q ^aux; do sleep 0.02; done; printf +late >>trace'
     same "$(stages_in out.pt)" earlyearly+late
 }
 

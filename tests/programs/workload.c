@@ -1,4 +1,5 @@
-/* workload MODE [ARGUMENT]...: known work for pt-capture to record. Durations are CPU time in milliseconds. */
+/* workload MODE [ARGUMENT]...: known work for pt-capture to record. Durations are CPU time in milliseconds.
+ */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>

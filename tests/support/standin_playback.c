@@ -223,7 +223,8 @@ static int open_event(void *context, const struct perf_event_attr *attr, pid_t p
 {
     struct playback *playback = context;
     CHECK(group_fd < 0 && !attr->use_clockid && !(attr->inherit && cpu < 0));
-    if (pid > 0)
+    /* A thread's own buffer is named by the real thread, so the side-band must name it too. */
+    if (pid > 0 && cpu < 0)
         playback->pid = pid;
     VEC_PUSH(playback->events, (struct fake_event){.attr = *attr,
                                                    .cpu = cpu,

@@ -15,7 +15,8 @@ static void append_numbered(struct bytes *into, uint64_t number, uint64_t *seed)
     uint8_t bytes[4000];
     memset(bytes, (uint8_t)number, sizeof bytes);
     struct rec_sample sample = {.head = rec_head(REC_SAMPLE, 0, number)};
-    struct rec_aux piece = {.head = rec_head(REC_AUX, 0, number), .queue = random_below(seed, QUEUES), .format = AUX_INTEL_PT};
+    struct rec_aux piece = {
+        .head = rec_head(REC_AUX, 0, number), .queue = random_below(seed, QUEUES), .format = AUX_INTEL_PT};
     struct rec_comm comm = {.head = rec_head(REC_COMM, 0, number)};
     if (number % 3 == 0)
         REC_APPEND(into, comm, rec_string_part(&comm.name, "name"));

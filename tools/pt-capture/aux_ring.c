@@ -106,6 +106,7 @@ static void take_unannounced(struct aux_ring *aux, uint64_t end, uint64_t time)
 void aux_refresh(struct aux_ring *aux)
 {
     aux->head = __atomic_load_n(&aux->channel->ring.page->aux_head, __ATOMIC_ACQUIRE);
+    aux->announced_by = __atomic_load_n(&aux->channel->ring.page->data_head, __ATOMIC_ACQUIRE);
 }
 
 static void take_announcement(struct aux_ring *aux, struct cursor *body, uint64_t time)
@@ -157,7 +158,7 @@ void aux_take_record(struct aux_ring *aux, const uint8_t *record, uint64_t time)
 
 void aux_take_rest(struct aux_ring *aux, uint64_t time)
 {
-    if (!aux->counters->plan->options->snapshot)
+    if (!aux->counters->plan->options->snapshot && aux->channel->ring.tail >= aux->announced_by)
         take_unannounced(aux, aux->head, time);
 }
 

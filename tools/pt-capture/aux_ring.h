@@ -19,6 +19,8 @@ struct aux_ring {
     uint8_t format_flags; /* AUX_UNFORMATTED, as last announced */
     uint8_t trace_id;
     uint64_t tail, head;
+    uint64_t
+        announced_by;  /* the position in the channel's ring before which all up to `head` was announced */
     uint32_t restarts; /* still to be made after a loss */
 
     uint64_t published_until; /* all trace from before this time has been announced */
@@ -28,7 +30,7 @@ struct aux_ring {
     uint64_t snapshot_hash;
 };
 
-/* Reads the head. The channel's ring, refreshed afterwards, announces everything before it. */
+/* Reads the head, before the channel's ring is drained. */
 void aux_refresh(struct aux_ring *aux);
 /* Takes a PERF_RECORD_AUX or PERF_RECORD_AUX_OUTPUT_HW_ID, and ignores other records. */
 void aux_take_record(struct aux_ring *aux, const uint8_t *record, uint64_t time);

@@ -215,8 +215,7 @@ static void run_round(struct drain *drain, bool is_last)
     merge_until(drain, is_last ? UINT64_MAX : drain->now);
     drain->latest = MAX(drain->latest, drain->now);
     VEC_EACH (aux, drain->traces)
-        if (!ring_peek(&aux->channel->ring))
-            aux_take_rest(aux, drain->latest);
+        aux_take_rest(aux, drain->latest);
 }
 
 static void tick(struct drain *drain)

@@ -49,6 +49,7 @@ struct images {
     /* The writing thread's. */
     struct file_list watched;
     uint64_t next_check;
+    bool came_late;
 };
 
 struct images *images_create(void)
@@ -102,8 +103,7 @@ static bool try_path(struct image_file *file, const struct rec_map *map, char *p
     struct rec_map found = {0};
     /* Opening is spared where the inode decides; btrfs and overlayfs report another device than the
      * mapping's. */
-    bool may_match =
-        stat(path, &file->status) == 0 && (map->build_id_size || file->status.st_ino == map->inode);
+    bool may_match = stat(path, &file->status) == 0 && (!map->inode || file->status.st_ino == map->inode);
     int fd = may_match ? file_open_regular(path, &err) : -1;
     free(path);
     if (fd < 0)
@@ -144,12 +144,14 @@ static bool try_descriptors(struct image_file *file, const struct rec_map *map)
 static bool find_file(struct image_file *file, const struct rec_map *map)
 {
     int32_t pid = map->head.pid;
+    bool is_identified = map->build_id_size || map->inode; /* not before Linux 3.16 */
     return try_path(file, map, mem_string(file->name)) ||
            try_path(file, map, mem_format("/proc/%d/root%s", pid, file->name)) ||
            try_path(file, map,
                     mem_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, map->start,
                                map->start + map->size)) ||
-           try_path(file, map, mem_format("/proc/%d/exe", pid)) || try_descriptors(file, map);
+           (is_identified && try_path(file, map, mem_format("/proc/%d/exe", pid))) ||
+           try_descriptors(file, map);
 }
 
 static void hand_over(struct images *images, struct image_file *file)
@@ -228,6 +230,11 @@ void images_finish(struct images *images)
     pthread_mutex_unlock(&images->lock);
 }
 
+bool images_came_late(const struct images *images)
+{
+    return images->came_late;
+}
+
 static bool is_at_its_path(const struct image_file *file)
 {
     struct stat now;
@@ -251,6 +258,7 @@ static void carry(struct image_file *file, struct writer *writer)
 void images_write(struct images *images, struct writer *writer)
 {
     struct file_list *watched = &images->watched;
+    size_t old_count = watched->count;
     uint64_t start = monotonic_now();
     pthread_mutex_lock(&images->lock);
     size_t kept = images->is_finishing || start >= images->next_check ? 0 : watched->count;
@@ -263,10 +271,12 @@ void images_write(struct images *images, struct writer *writer)
     bool checks_all = !kept;
     struct file_list gone = {0};
     for (size_t i = kept; i < watched->count; i++) {
-        if (is_at_its_path(watched->at[i]))
+        if (is_at_its_path(watched->at[i])) {
             watched->at[kept++] = watched->at[i];
-        else
+        } else {
             VEC_PUSH(gone, watched->at[i]);
+            images->came_late |= i < old_count;
+        }
     }
     watched->count = kept;
     if (checks_all)

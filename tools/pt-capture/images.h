@@ -22,5 +22,8 @@ void images_note_run(struct images *images, int32_t pid);
 /* Capture has stopped: the next images_write() looks at every file once more. */
 void images_finish(struct images *images);
 
+/* Whether a file was carried only after records that needed it. */
+bool images_came_late(const struct images *images);
+
 /* Writes the files that need carrying. This alone may run on another thread. */
 void images_write(struct images *images, struct writer *writer);

@@ -3,6 +3,7 @@
 #include "base/parse.h"
 #include "base/tool.h"
 #include "drain.h"
+#include "hoist.h"
 #include "kernel.h"
 #include "preamble.h"
 #include "trigger.h"
@@ -210,15 +211,13 @@ static void finish(struct session *session)
     REC_APPEND_FIXED(spill_buffer(session->spill), end);
 }
 
-/* A decoder that is traced makes more work for itself than it can do, so it is kept waiting until the end. */
-static bool reader_would_be_traced(const struct plan *plan)
+/* How many bytes will be in the output ahead of the stream; -1 if it is no regular file. */
+static off_t output_start(const struct options *options)
 {
-    const struct options *options = plan->options;
     struct stat status;
-    return plan->format && options_cpu_wide(options) && !options->snapshot &&
-           (options_write_to_stdout(options) ? fstat(STDOUT_FILENO, &status)
-                                             : stat(options->output.path, &status)) == 0 &&
-           !S_ISREG(status.st_mode);
+    if (!options_write_to_stdout(options))
+        return stat(options->output.path, &status) < 0 || S_ISREG(status.st_mode) ? 0 : -1;
+    return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : -1;
 }
 
 bool live_run(struct plan *plan, struct writer *writer, int *wait_status, struct err *err)
@@ -226,12 +225,16 @@ bool live_run(struct plan *plan, struct writer *writer, int *wait_status, struct
     struct session session = {.plan = plan, .command = {.gate = -1, .status = STATUS_NONE}};
     bool good = start(&session, writer, err);
     if (good) {
-        if (!reader_would_be_traced(plan))
+        /* A decoder that is traced makes more work for itself than it can do, so it waits until the end. */
+        off_t ahead = output_start(plan->options);
+        if (ahead >= 0 || !plan->format || !options_cpu_wide(plan->options) || plan->options->snapshot)
             spill_release(session.spill);
         spill_flush(session.spill);
         run(&session);
         finish(&session);
         good = spill_finish(session.spill, err);
+        if (good && ahead == 0 && images_came_late(session.images))
+            hoist_carried_files(writer);
     } else {
         command_cancel(&session.command);
         triggers_destroy(session.triggers);

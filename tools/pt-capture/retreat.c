@@ -81,7 +81,8 @@ static bool concede_to_open(struct plan *plan, const struct event_spec *event, i
         return true;
     if (is_invalid && !event->chose_guest && event->attr.exclude_guest && concede(&given_up->guest_exclusion))
         return true;
-    bool is_absent = cause == ENOENT || cause == ENODEV || cause == ENXIO || cause == EOPNOTSUPP;
+    bool is_absent = cause == ENOENT || cause == ENODEV || cause == ENXIO ||
+                     (cause == EOPNOTSUPP && !event->attr.precise_ip);
     bool is_default = !plan->options->events.count;
     return is_absent && (is_default || event_is_cycles(event)) && event->kind == EVENT_SAMPLED &&
            !event->attr.branch_sample_type && concede(&given_up->cycles);
