@@ -150,6 +150,10 @@ const uint8_t *tracepoint_bytes(const struct tracepoint_field *field, const stru
 uint64_t tracepoint_element(const struct tracepoint_field *field, const struct rec_sample *sample,
                             uint64_t index)
 {
+    if (LIKELY(field->kind == TRACEPOINT_NUMBER && !index &&
+               (uint64_t)field->offset + sizeof(uint64_t) <= sample->raw.size))
+        return number_narrow(load_u64(REC_ARRAY(uint8_t, sample, raw) + field->offset), field->element_size,
+                             field->is_signed);
     struct cursor bytes = locate(field, sample);
     cursor_take_array(&bytes, index, field->element_size);
     uint64_t value = field->element_size == 8   ? cursor_u64(&bytes)

@@ -152,11 +152,11 @@ void append_number(struct bytes *into, const char *prefix, uint64_t value, uint3
     /* The copy has a fixed size, which is faster than an exact one. */
     char digits[2 * MAX_DIGITS] = {0};
     char *end = digits + MAX_DIGITS, *at = end;
-    do {
-        uint64_t rest = base == 16 ? value / 16 : base == 10 ? value / 10 : value / 8;
-        *--at = "0123456789abcdef"[value - rest * base];
-        value = rest;
-    } while (value);
+    for (; base == 10 && value >= 10; value /= 10)
+        *--at = (char)('0' + value % 10);
+    for (uint32_t bits = base == 8 ? 3 : 4; value >= base; value >>= bits)
+        *--at = "0123456789abcdef"[value & (base - 1)];
+    *--at = "0123456789abcdef"[value];
     for (; *prefix; prefix++)
         VEC_PUSH(*into, (uint8_t)*prefix);
     memcpy(bytes_add(into, MAX_DIGITS), at, MAX_DIGITS);

@@ -17,24 +17,33 @@ static const char *branch_event_name(const struct event *event)
                                                                   : "branches:k";
 }
 
-static inline const struct place *find_place(struct listing *listing, const struct item *item, uint32_t block,
-                                             bool at_last, uint64_t address)
+static const struct place *block_place(struct profile *profile, const struct dictionary *dictionary,
+                                       uint32_t block, bool at_last)
 {
-    const struct dictionary *dictionary = item->dictionary;
+    const struct place *start = profile_block_place(profile, dictionary, block);
+    uint32_t distance = at_last ? block_last(&dictionary->blocks.at[block]) : 0;
+    return distance ? profile_image_place(profile, start->image, start->offset + distance,
+                                          start->function->is_kernel)
+                    : start;
+}
+
+static inline const struct place *find_place(struct profile *profile, const struct item *item,
+                                             const struct place **known, uint32_t block, bool at_last,
+                                             uint64_t address)
+{
     if (UNLIKELY(block == NO_BLOCK))
-        return profile_place(listing->profile, item, MODE_UNKNOWN, address);
-    VEC_EXTEND(listing->block_places, (size_t)dictionary->slot + 1);
-    struct block_places *known = &listing->block_places.at[dictionary->slot];
-    VEC_EXTEND(*known, 2 * dictionary->blocks.count);
-    const struct place **place = &known->at[2 * (size_t)block + at_last];
-    if (UNLIKELY(!*place)) {
-        const struct place *start = profile_block_place(listing->profile, dictionary, block);
-        uint32_t distance = at_last ? block_last(&dictionary->blocks.at[block]) : 0;
-        *place = !distance ? start
-                           : profile_image_place(listing->profile, start->image, start->offset + distance,
-                                                 start->function->is_kernel);
-    }
+        return profile_place(profile, item, MODE_UNKNOWN, address);
+    const struct place **place = &known[2 * (size_t)block + at_last];
+    if (UNLIKELY(!*place))
+        *place = block_place(profile, item->dictionary, block, at_last);
     return *place;
+}
+
+static const struct place **known_places(struct listing *listing, const struct dictionary *dictionary)
+{
+    VEC_EXTEND(listing->block_places, (size_t)dictionary->slot + 1);
+    VEC_EXTEND(listing->block_places.at[dictionary->slot], 2 * dictionary->blocks.count + 1);
+    return listing->block_places.at[dictionary->slot].at;
 }
 
 void flow_retire(struct listing *listing, const struct dictionary *dictionary)
@@ -53,10 +62,11 @@ void flow_list_branches(struct listing *listing, const struct item *item, struct
     line->event_name = branch_event_name(item->event);
     line->period = 1;
 
+    const struct place **known = known_places(listing, item->dictionary);
     struct branches branches = branches_start(&item->batch);
     for (struct branch branch; columns && branches_next(&branches, &branch);) {
-        line->place = find_place(listing, item, branch.from_block, true, branch.from);
-        line->target = find_place(listing, item, branch.to_block, false, branch.to);
+        line->place = find_place(listing->profile, item, known, branch.from_block, true, branch.from);
+        line->target = find_place(listing->profile, item, known, branch.to_block, false, branch.to);
         const struct function *function = (branch.from ? line->place : line->target)->function;
         if ((branch.flags & hidden) || !function->is_selected)
             continue;
@@ -103,7 +113,7 @@ static void put_call(struct listing *listing, const struct line *line, const str
     uint32_t columns = text_columns(listing, line, false);
     text_head(listing, line, columns, false, out);
     if (columns & COLUMN(IP)) {
-        out_hex(out, line->ip, 16, ' ');
+        out_hex(out, line->ip, ADDRESS_WIDTH, ' ');
         out_char(out, ' ');
     }
     out_repeat(out, ' ', INDENT * MIN(line->depth - 1, DEEPEST_INDENT));

@@ -104,7 +104,7 @@ static void put_frames(struct listing *listing, const struct place *place, uint3
                        : 0;
     for (size_t i = 0; i < MAX(count, 1); i++) {
         out_char(out, '\t');
-        out_hex(out, place->offset + !!(parts & LABEL_RETURN), 16, ' ');
+        out_hex(out, place->offset + !!(parts & LABEL_RETURN), ADDRESS_WIDTH, ' ');
         put_code(listing, place, parts, i + 1 < count ? lines[i].inlined : NULL);
         if (parts & LABEL_SRCLINE) {
             out_text(out, "\n  ");
@@ -114,16 +114,28 @@ static void put_frames(struct listing *listing, const struct place *place, uint3
     }
 }
 
-struct snippet label_make(struct listing *listing, const struct place *place, uint32_t parts)
+struct snippet label_make(struct listing *listing, const struct place *place, uint32_t parts,
+                          uint64_t address)
 {
+    VEC_EXTEND(listing->labels[parts], (size_t)place->index + 1);
+    struct place_label *label = &listing->labels[parts].at[place->index];
+    label->address = address;
+    if (parts & LABEL_ADDRESS)
+        out_hex(&listing->scratch, address, ADDRESS_WIDTH, ' ');
+    if (label->snippet.text) {
+        /* Another process has the place at another address. */
+        memcpy((char *)label->snippet.text, snippet_of(&listing->scratch).text,
+               listing->scratch.buffer.count);
+        listing->scratch.buffer.count = 0;
+        return label->snippet;
+    }
     if (listing->options.format != FORMAT_TEXT || parts == LABEL_SRCLINE)
         put_part(listing, place, parts & ~(uint32_t)LABEL_RETURN, parts & LABEL_RETURN);
     else if (parts & LABEL_FRAME)
         put_frames(listing, place, parts);
     else
         put_code(listing, place, parts, NULL);
-    VEC_EXTEND(listing->labels[parts], (size_t)place->index + 1);
-    return listing->labels[parts].at[place->index] = keep_scratch(listing);
+    return label->snippet = keep_scratch(listing);
 }
 
 void labels_deinit(struct listing *listing)

@@ -3,16 +3,6 @@
 
 #include <inttypes.h>
 
-uint64_t listing_time(struct listing *listing, uint64_t time)
-{
-    if (LIKELY(listing->options.time_base == TIME_AS_RECORDED))
-        return time;
-    uint64_t origin = listing->has_time_origin ? listing->time_origin : time;
-    listing->has_time_origin = true;
-    listing->time_origin = listing->options.time_base == TIME_SINCE_PREVIOUS ? time : origin;
-    return time - MIN(origin, time);
-}
-
 static struct line line_of(const struct item *item)
 {
     return (struct line){.item = item,

@@ -56,9 +56,19 @@ enum label_parts {
     LABEL_SYMOFF = 1 << 1,
     LABEL_DSO = 1 << 2,
     LABEL_SRCLINE = 1 << 3,
-    LABEL_FRAME = 1 << 4,  /* as the lines of a call chain */
-    LABEL_RETURN = 1 << 5, /* the address is the one after the place */
-    LABEL_VARIANTS = 1 << 6,
+    LABEL_FRAME = 1 << 4,   /* as the lines of a call chain */
+    LABEL_RETURN = 1 << 5,  /* the address is the one after the place */
+    LABEL_ADDRESS = 1 << 6, /* after the address that the place has in a process */
+    LABEL_VARIANTS = 1 << 7,
+};
+
+enum {
+    ADDRESS_WIDTH = 16
+};
+
+struct place_label {
+    struct snippet snippet;
+    uint64_t address; /* that the text starts with, under LABEL_ADDRESS */
 };
 
 /* The places of each block of a dictionary: its first instruction, then its last. NULL until needed. */
@@ -86,9 +96,9 @@ struct listing {
     const struct recording *measured;
     size_t measured_events, event_width;
 
-    VEC(struct snippet) labels[LABEL_VARIANTS]; /* by the index of the place */
-    struct table names;                         /* a lasting string to its escaped struct snippet */
-    VEC(struct block_places) block_places;      /* by the slot of the dictionary */
+    VEC(struct place_label) labels[LABEL_VARIANTS]; /* by the index of the place */
+    struct table names;                             /* a lasting string to its escaped struct snippet */
+    VEC(struct block_places) block_places;          /* by the slot of the dictionary */
     struct arena arena;
     struct out scratch, head, value; /* in memory */
 };
@@ -110,7 +120,15 @@ static inline struct snippet snippet_of(const struct out *memory)
 bool listing_write(const struct listing_options *options, struct profile *profile, struct out *out,
                    struct err *err);
 /* A time as --reltime and --deltatime would have it; call it once for each line. */
-uint64_t listing_time(struct listing *listing, uint64_t time);
+static inline uint64_t listing_time(struct listing *listing, uint64_t time)
+{
+    if (LIKELY(listing->options.time_base == TIME_AS_RECORDED))
+        return time;
+    uint64_t origin = listing->has_time_origin ? listing->time_origin : time;
+    listing->has_time_origin = true;
+    listing->time_origin = listing->options.time_base == TIME_SINCE_PREVIOUS ? time : origin;
+    return time - MIN(origin, time);
+}
 
 /* flow.c */
 
@@ -122,15 +140,26 @@ struct calls *flow_create_calls(struct listing *listing);
 
 /* `name` keeps its address and content as long as the listing. */
 struct snippet label_name(struct listing *listing, const char *name);
-struct snippet label_make(struct listing *listing, const struct place *place, uint32_t parts);
+struct snippet label_make(struct listing *listing, const struct place *place, uint32_t parts,
+                          uint64_t address);
 void labels_deinit(struct listing *listing);
+
+/* Valid until the next call. */
+static inline struct snippet label_at(struct listing *listing, const struct place *place, uint32_t parts,
+                                      uint64_t address)
+{
+    if (LIKELY(place->index < listing->labels[parts].count)) {
+        const struct place_label *label = &listing->labels[parts].at[place->index];
+        if (LIKELY(label->snippet.text && label->address == address))
+            return label->snippet;
+    }
+    return label_make(listing, place, parts, address);
+}
 
 /* In text, the parts as perf lays them out; otherwise `parts` is one part, and this is its bare value. */
 static inline struct snippet label_place(struct listing *listing, const struct place *place, uint32_t parts)
 {
-    if (LIKELY(place->index < listing->labels[parts].count && listing->labels[parts].at[place->index].text))
-        return listing->labels[parts].at[place->index];
-    return label_make(listing, place, parts);
+    return label_at(listing, place, parts, 0);
 }
 
 /* values.c: the fields that read alike in every format. */

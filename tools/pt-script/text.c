@@ -11,7 +11,6 @@ enum {
     SECONDS_WIDTH = 5,
     PERIOD_WIDTH = 10,
     FLAGS_WIDTH = 22,
-    ADDRESS_WIDTH = 16,
     NS_PER_MICROSECOND = 1000,
 };
 
@@ -47,7 +46,8 @@ uint32_t text_columns(const struct listing *listing, const struct line *line, bo
 
 static void put_right(struct out *out, struct snippet text, size_t width)
 {
-    out_repeat(out, ' ', width - MIN(width, text.size));
+    if (text.size < width)
+        out_repeat(out, ' ', width - text.size);
     out_snippet(out, text);
 }
 
@@ -142,8 +142,7 @@ static uint32_t label_parts(uint32_t columns)
 static inline void put_address(struct listing *listing, uint64_t address, const struct place *place,
                                uint32_t columns)
 {
-    out_hex(listing->out, address, ADDRESS_WIDTH, ' ');
-    out_snippet(listing->out, label_place(listing, place, label_parts(columns)));
+    out_snippet(listing->out, label_at(listing, place, label_parts(columns) | LABEL_ADDRESS, address));
 }
 
 /* Unlike perf, this shows a symbol or an image that was asked for without `ip`. */
@@ -216,7 +215,7 @@ static void put_sample(struct listing *listing, const struct line *line, uint32_
     struct out *out = listing->out;
     if (columns & COLUMN(FLAGS))
         put_flags(out, line);
-    if (columns & COLUMN(TRACE))
+    if ((columns & COLUMN(TRACE)) && line->sample->raw.size)
         put_value(listing, line, COLUMN_TRACE, "");
     if (columns & COLUMN(FIELDS))
         put_value(listing, line, COLUMN_FIELDS, " ");
