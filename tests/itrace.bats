@@ -82,6 +82,14 @@ equals_perf() {
     equals_perf cpus.data i997i -F tid,cpu,period,ip
 }
 
+@test "CoreSight samples equal perf's" {
+    need_shared
+    need perf aarch64-linux-gnu-gcc qemu-aarch64
+    aarch64-linux-gnu-gcc -O1 -static -o slowcall "$ROOT/tests/programs/slowcall.c"
+    mktrace --etm -o etm.data -- ./slowcall
+    equals_perf etm.data i997i --format tsv -F tid,period,ip
+}
+
 @test "a timeless trace reports the same after --itrace, saving and pt-sort" {
     need_shared
     need aarch64-linux-gnu-gcc qemu-aarch64
