@@ -295,7 +295,7 @@ static struct summary summarize(const struct calls *calls, const struct batch *b
         uint32_t target = i + 1 < path->count ? STEP_BLOCK(steps[i + 1]) : NO_BLOCK;
         uint32_t target_scope = target == NO_BLOCK ? scope : site_of(calls, dictionary, target)->scope;
         weight += weight_of(batch, block, steps[i]);
-        summary.exit = transfer;
+        summary.exit = (uint16_t)transfer;
         if (transfer >= TRANSFER_CALL || target_scope != scope ||
             (target == NO_BLOCK && digest->turns.count > first_turn)) {
             VEC_PUSH(digest->turns,
@@ -347,7 +347,7 @@ void calls_mark(struct calls *calls, struct call_thread *thread, const struct ba
             arrive_at_address(calls, stack, mark->a, batch->time);
         if (!mark->b)
             callstack_stop(stack);
-        else if (mark->kind == MARK_TX_ABORT)
+        else if (mark->kind == MARK_TX_ABORT && mark->a)
             stack->pending = TRANSFER_INDIRECT;
         break;
     default:

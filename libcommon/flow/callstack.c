@@ -319,18 +319,17 @@ static void come_back(struct callstack *stack, const struct site *site, uint64_t
     }
     if (!depth_of(stack) || resumes_at(expected, site)) {
         settle(stack, site);
-    } else if (has_execed(stack)) {
-        restart(stack, site);
-    } else if (!(site->flags & CODE_IS_START) && return_through(stack, site, MATCH_RETURN, 0)) {
         return;
-    } else if (!is_in_middle(site)) {
-        callstack_push(stack, site, expected, CALL_SIGNAL);
-    } else if (!expected || is_kernel(site->mode)) {
-        jump(stack, site, TRANSFER_INDIRECT);
-    } else {
-        /* Part of its flow is missing, as under --cpu. */
-        restart(stack, site);
     }
+    bool is_same_program = !has_execed(stack);
+    if (is_same_program && !(site->flags & CODE_IS_START) && return_through(stack, site, MATCH_RETURN, 0))
+        return;
+    if (is_same_program && !is_in_middle(site))
+        callstack_push(stack, site, expected, CALL_SIGNAL);
+    else if (is_same_program && (!expected || is_kernel(site->mode)))
+        jump(stack, site, TRANSFER_INDIRECT);
+    else /* an exec, or part of its flow is missing, as under --cpu */
+        restart(stack, site);
 }
 
 static void exit_to(struct callstack *stack, const struct site *site)
