@@ -41,12 +41,17 @@ static char *base_name(const struct perf_event_attr *attr)
 
 char *attr_name(const struct perf_event_attr *attr)
 {
-    bool is_limited = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
+    const bool is_limited = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
+    /* perf names host and guest only where they differ from what the other modifiers imply. */
+    const bool names_host = attr->exclude_host || attr->exclude_guest == (is_limited || attr->precise_ip);
     char *base = base_name(attr);
-    char *name = mem_format("%s%s%s%s%s%.*s", base, is_limited || attr->precise_ip ? ":" : "",
-                            is_limited && !attr->exclude_kernel ? "k" : "",
-                            is_limited && !attr->exclude_user ? "u" : "",
-                            is_limited && !attr->exclude_hv ? "h" : "", (int)attr->precise_ip, "ppp");
+    char *name =
+        mem_format("%s:%s%s%s%.*s%s%s", base, is_limited && !attr->exclude_kernel ? "k" : "",
+                   is_limited && !attr->exclude_user ? "u" : "", is_limited && !attr->exclude_hv ? "h" : "",
+                   (int)attr->precise_ip, "ppp", names_host && !attr->exclude_host ? "H" : "",
+                   names_host && !attr->exclude_guest ? "G" : "");
+    if (!name[strlen(base) + 1])
+        name[strlen(base)] = 0;
     free(base);
     return name;
 }

@@ -141,6 +141,7 @@ static void discount_ring_losses(struct importer *importer, struct rec_lost *los
     if (lost->kind != LOST_SAMPLES || lost->head.time)
         return;
     const uint64_t known = MIN(lost->count, importer->index.lost_records);
+    lost->head.pid = lost->head.tid = lost->head.cpu = ID_NONE;
     lost->count -= known;
     importer->index.lost_records -= known;
 }

@@ -138,7 +138,8 @@ static void read_payload(struct reader *reader, const struct frame *frame)
     const uint8_t *stored = feed->at + sizeof *frame;
     if (present < padded ||
         memcmp(stored + frame->stored_size, &(uint64_t){0}, padded - frame->stored_size) != 0 ||
-        !CHECKS_MATCH(frame->payload_check, hash_bytes(stored, frame->stored_size, 0))) {
+        !(reader->is_skimming ||
+          CHECKS_MATCH(frame->payload_check, hash_bytes(stored, frame->stored_size, 0)))) {
         /* The start of a cut frame is good, whether the input ends there or another stream follows. */
         size_t with_next = feed_need(feed, 2 * sizeof *frame + padded) - sizeof *frame;
         stored = feed->at + sizeof *frame;

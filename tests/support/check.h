@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CHECK(condition)                                                                                     \
     do {                                                                                                     \
@@ -38,4 +39,22 @@ static inline uint64_t random_next(uint64_t *seed)
 static inline uint32_t random_below(uint64_t *seed, uint64_t limit)
 {
     return (uint32_t)(random_next(seed) % limit);
+}
+
+struct check_case {
+    const char *name;
+    void (*run)(void);
+};
+
+/* The body of main(): runs the case that the only argument names. */
+static inline int check_run(const struct check_case *cases, size_t count, int argc, char **argv)
+{
+    for (size_t i = 0; argc == 2 && i < count; i++) {
+        if (strcmp(cases[i].name, argv[1]) == 0) {
+            cases[i].run();
+            return 0;
+        }
+    }
+    fprintf(stderr, "%s: no such case\n", argv[0]);
+    return 2;
 }

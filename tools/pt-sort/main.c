@@ -101,15 +101,15 @@ int main(int argc, char **argv)
     }
 
     enum tool_status status = TOOL_DONE;
-    if (inputs.count < count) {
+    if (inputs.count < count)
         status = tool_fail(&err);
+    else if (!sort(inputs.at, count, options.memory, &writer))
+        status = TOOL_FAILED;
+    /* A failure before the first record leaves an old output untouched. */
+    if (status != TOOL_DONE && !writer.sequence && !writer.frame.count && !writer.sink.failed)
         writer_abandon(&writer);
-    } else {
-        if (!sort(inputs.at, count, options.memory, &writer))
-            status = TOOL_FAILED;
-        if (!writer_finish(&writer, &err))
-            status = tool_fail(&err);
-    }
+    else if (!writer_finish(&writer, &err))
+        status = tool_fail(&err);
     VEC_EACH (input, inputs)
         if (input_close(*input) != TOOL_DONE)
             status = TOOL_FAILED;
