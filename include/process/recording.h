@@ -34,7 +34,7 @@ struct image {
     uint8_t build_id[BUILD_ID_MAX];
     uint8_t build_id_size;
     bool is_whole_file; /* `pieces` add up to the file */
-    uint64_t anchor, inode;
+    uint64_t anchor, inode, inode_generation;
     uint64_t start, size;          /* of its first mapping */
     VEC(struct code_piece) pieces; /* by rising offset */
     struct recording *recording;

@@ -56,9 +56,10 @@ struct rec_map {
     uint8_t build_id_size;
     uint8_t kind; /* enum image_kind */
     uint16_t flags;
-    uint64_t anchor;  /* IMAGE_KERNEL: the address of the symbol that `name` ends with, or 0 */
-    uint64_t inode;   /* 0 if unknown */
-    struct span name; /* string: the path, or "[vdso]", "[kernel.kallsyms]_text", "//anon" */
+    uint64_t anchor;           /* IMAGE_KERNEL: the address of the symbol that `name` ends with, or 0 */
+    uint64_t inode;            /* 0 if unknown */
+    uint64_t inode_generation; /* tells a new file from the one whose inode it took over; 0 if unknown */
+    struct span name;          /* string: the path, or "[vdso]", "[kernel.kallsyms]_text", "//anon" */
 };
 
 enum switch_flags {

@@ -104,6 +104,7 @@ static void read_file_identity(uint16_t misc, struct cursor *body, struct rec_ma
     } else {
         cursor_u64(&identity); /* the device */
         map->inode = cursor_u64(&identity);
+        map->inode_generation = cursor_u64(&identity);
     }
     cursor_u64(body); /* protection and flags, which early writers left at 0 */
 }

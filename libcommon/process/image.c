@@ -56,6 +56,7 @@ static struct image *describe_image(struct recording *recording, const struct re
     image->build_id_size = map->build_id_size;
     image->anchor = map->anchor;
     image->inode = map->inode;
+    image->inode_generation = map->inode_generation;
     image->start = map->start;
     image->size = map->size;
     return image;

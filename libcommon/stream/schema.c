@@ -62,7 +62,7 @@ static const struct schema schemas[REC_TYPE_LIMIT] = {
     [REC_MAP] = SCHEMA(map, REC_SIDEBAND,
         STRING(map, name), HEX(map, start), HEX(map, size), HEX(map, offset), HEX(map, image),
         FIELD(map, build_id, BYTES), NUMBER(map, build_id_size), NUMBER(map, kind), HEX(map, flags),
-        HEX(map, anchor), NUMBER(map, inode)),
+        HEX(map, anchor), NUMBER(map, inode), NUMBER(map, inode_generation)),
     [REC_SWITCH] = SCHEMA(switch, REC_SIDEBAND,
         FIELD(switch, other_pid, SIGNED), FIELD(switch, other_tid, SIGNED), HEX(switch, flags)),
     [REC_POKE] = SCHEMA(poke, REC_SIDEBAND,

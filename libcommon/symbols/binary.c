@@ -191,10 +191,10 @@ struct binary *binary_adopt(struct bytes *bytes)
 {
     elf_version(EV_CURRENT);
     struct binary *binary = NEW(struct binary);
-    if (!is_packed(bytes->at, bytes->count)) {
+    if (!file_is_packed(bytes->at, bytes->count)) {
         binary->owned = *bytes;
     } else {
-        if (!unpack(bytes->at, bytes->count, &binary->owned))
+        if (!file_unpack(bytes->at, bytes->count, &binary->owned))
             binary->owned.count = 0;
         VEC_FREE(*bytes);
     }

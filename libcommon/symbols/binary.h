@@ -66,6 +66,6 @@ enum {
 };
 
 /* Whether the bytes begin as an xz, zstd or gzip file does. */
-bool is_packed(const uint8_t *data, size_t size);
+bool file_is_packed(const uint8_t *data, size_t size);
 /* Fails on damage, and beyond UNPACKED_LIMIT. */
-bool unpack(const uint8_t *data, size_t size, struct bytes *into);
+bool file_unpack(const uint8_t *data, size_t size, struct bytes *into);

@@ -8,7 +8,7 @@
 
 const char *shown_name(struct symbols *symbols, const char *name)
 {
-    char *plain = symbols->options.no_demangle ? NULL : demangle(name);
+    char *plain = symbols->options.no_demangle ? NULL : name_demangle(name);
     if (plain)
         name = intern_string(&symbols->strings, plain);
     free(plain);
@@ -54,11 +54,8 @@ struct functions *image_functions(struct symbols *symbols, struct image *image)
 static const struct symbol *find_locally(struct symbols *symbols, struct image *image, uint64_t offset)
 {
     if (image->kind == IMAGE_KSYMBOL) {
-        /* The same program may have been loaded again elsewhere. */
         struct range whole = {image->start, range_size(image->size), .name = image->name};
-        if (!range_holds(&whole, offset))
-            whole = (struct range){offset, 1, .name = image->name};
-        return symbol_at(symbols, image, whole.start, &whole, NULL);
+        return range_holds(&whole, offset) ? symbol_at(symbols, image, whole.start, &whole, NULL) : NULL;
     }
     struct ranges *names = image_kernel_names(symbols, image);
     struct functions *functions = names ? NULL : image_functions(symbols, image);
@@ -160,7 +157,7 @@ static const struct range *range_named(const struct ranges *ranges, const char *
         if (is_version_of(range->name, name))
             return range;
     VEC_EACH (range, *ranges) {
-        char *plain = demangle(range->name);
+        char *plain = name_demangle(range->name);
         bool is_match = plain && is_version_of(plain, name);
         free(plain);
         if (is_match)

@@ -192,7 +192,7 @@ static void fit_between(struct range *function, const struct ranges *others, uin
 
 bool binary_unlisted_function(struct binary *binary, uint64_t address, struct range *function)
 {
-    struct ranges *stubs = binary_stubs(binary);
+    struct ranges none = {0}, *stubs = binary_may_have_stubs(binary, address) ? binary_stubs(binary) : &none;
     const struct range *found = ranges_find(stubs, address);
     if (found) {
         *function = *found;

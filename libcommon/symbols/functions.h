@@ -21,6 +21,8 @@ bool binary_unlisted_function(struct binary *binary, uint64_t address, struct ra
 
 /* The PLT stubs, sorted, named "NAME@plt". Comes after binary_functions(). */
 struct ranges *binary_stubs(struct binary *binary);
+/* Whether `address` is in a section of stubs; this reads no relocations. */
+bool binary_may_have_stubs(const struct binary *binary, uint64_t address);
 
 /* A symbol table with its strings. */
 struct symbol_table {

@@ -5,8 +5,10 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -25,7 +27,8 @@ static struct binary *keep(struct symbols *symbols, struct binary *binary)
 static struct binary *open_packed(int fd, size_t size)
 {
     uint8_t magic[8];
-    if (size > UNPACKED_LIMIT || !file_read_at(fd, magic, sizeof magic, 0) || !is_packed(magic, sizeof magic))
+    if (size > UNPACKED_LIMIT || !file_read_at(fd, magic, sizeof magic, 0) ||
+        !file_is_packed(magic, sizeof magic))
         return NULL;
     struct bytes bytes = {0};
     if (!file_read_at(fd, bytes_add(&bytes, size), size, 0))
@@ -162,13 +165,23 @@ static void set_problem(struct symbols *symbols, struct origin *origin, enum sym
 /* Without a build ID, only the inode or the machine's name can show that a file is not the mapped one. */
 static bool is_other_file(const struct image *image, const char *path)
 {
-    struct stat status;
     struct utsname machine;
     const char *host = recording_info(image->recording, INFO_HOSTNAME);
-    /* Overlay file systems put a layer's number in the high bits. */
-    if (image->inode)
-        return stat(path, &status) < 0 || (uint32_t)status.st_ino != (uint32_t)image->inode;
-    return *host && uname(&machine) == 0 && strcmp(host, machine.nodename) != 0;
+    if (!image->inode)
+        return *host && uname(&machine) == 0 && strcmp(host, machine.nodename) != 0;
+
+    struct err ignored;
+    struct stat status;
+    uint64_t generation = 0;
+    int fd = file_open_regular(path, &ignored);
+    /* Overlay file systems put a layer's number in the high bits, and not all file systems tell generations.
+     */
+    bool is_other = fd < 0 || fstat(fd, &status) < 0 || (uint32_t)status.st_ino != (uint32_t)image->inode ||
+                    (image->inode_generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+                     generation && generation != image->inode_generation);
+    if (fd >= 0)
+        close(fd);
+    return is_other;
 }
 
 /* The file that the recording or an option names. This is the one whose faults the user is told. */
@@ -199,7 +212,7 @@ static struct binary *open_carried(struct symbols *symbols, const struct image *
     const uint8_t *piece;
     for (size_t size; (piece = image_carried(image, bytes.count, &size)) && size;)
         bytes_append(&bytes, piece, size);
-    if (is_packed(bytes.at, bytes.count))
+    if (file_is_packed(bytes.at, bytes.count))
         bytes.count = 0;
     return keep(symbols, binary_adopt(&bytes));
 }

@@ -14,7 +14,7 @@ static void collect(const char *text, size_t size, void *context)
         bytes_append(into, text, size);
 }
 
-char *demangle(const char *name)
+char *name_demangle(const char *name)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return NULL;
@@ -41,7 +41,7 @@ char *demangle(const char *name)
 /* Greater for fewer leading underscores, then for a longer name. */
 static uint64_t spelling_rank(const char *name)
 {
-    char *plain = demangle(name);
+    char *plain = name_demangle(name);
     const char *shown = plain ?: name;
     uint64_t rank = (uint64_t)(UINT32_MAX - range_size(strspn(shown, "_"))) << 32 | range_size(strlen(shown));
     free(plain);

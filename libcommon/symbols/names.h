@@ -11,7 +11,7 @@ enum name_rank {
 };
 
 /* A C++ or Rust name as people write it, without parameters. The caller frees it. NULL for other names. */
-char *demangle(const char *name);
+char *name_demangle(const char *name);
 
 /* Of the ranges that start with `last`, the one whose name perf shows. */
 const struct range *names_choose(const struct ranges *names, const struct range *last);

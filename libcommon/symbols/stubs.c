@@ -132,9 +132,20 @@ static void read_arm_stubs(struct stub_reader *reader, const struct section *sec
                           at && load_u32(code.at + at - 4) == A64_BTI_C);
 }
 
+static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
+bool binary_may_have_stubs(const struct binary *binary, uint64_t address)
+{
+    for (size_t i = 0; i < COUNT_OF(stub_sections); i++) {
+        const struct section *section = binary_section(binary, stub_sections[i]);
+        if (section && address - section->header.sh_addr < section->header.sh_size)
+            return true;
+    }
+    return false;
+}
+
 struct ranges *binary_stubs(struct binary *binary)
 {
-    static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     struct functions *functions = binary->functions;
     if (functions->has_stubs)
         return &functions->stubs;

@@ -75,12 +75,12 @@ static const struct packing *packing_of(const uint8_t *data, size_t size)
     return NULL;
 }
 
-bool is_packed(const uint8_t *data, size_t size)
+bool file_is_packed(const uint8_t *data, size_t size)
 {
     return packing_of(data, size);
 }
 
-bool unpack(const uint8_t *data, size_t size, struct bytes *into)
+bool file_unpack(const uint8_t *data, size_t size, struct bytes *into)
 {
     const struct packing *packing = packing_of(data, size);
     return packing && packing->unpack(data, size, into);

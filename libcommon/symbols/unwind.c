@@ -42,6 +42,7 @@ struct shortcut {
 struct site {
     uint64_t address, version;
     const struct space *space;
+    const struct mapping *mapping;
     const struct rule *rule; /* NULL if unknown */
     struct shortcut shortcut;
     enum ground ground;
@@ -123,7 +124,7 @@ static struct shortcut shortcut_of(const struct rule *rule)
 
 static void describe(struct walk *walk, struct site *site)
 {
-    const struct mapping *mapping = space_find(walk->space, site->address, walk->time);
+    const struct mapping *mapping = site->mapping;
     if (!mapping || (mapping->flags & MAP_IS_DATA))
         return;
     struct image *image = mapping->image;
@@ -143,14 +144,23 @@ static void describe(struct walk *walk, struct site *site)
         site->ground = image->kind == IMAGE_JIT ? GROUND_JIT : GROUND_ANON;
 }
 
-static inline const struct site *site_at(struct walk *walk, uint64_t address)
+static void refresh(struct walk *walk, struct site *site, uint64_t address)
 {
-    struct site *site = &walk->unwinder->sites[hash_pair(address, (uintptr_t)walk->space) % CACHE_SIZE];
-    if (site->address != address || site->space != walk->space || site->version != walk->version) {
-        *site = (struct site){.address = address, .version = walk->version, .space = walk->space};
+    const struct mapping *mapping = space_find(walk->space, address, walk->time);
+    if (!mapping || site->address != address || site->mapping != mapping) {
+        *site = (struct site){.address = address, .mapping = mapping};
         describe(walk, site);
         site->shortcut = shortcut_of(site->rule ?: &frame_pointer_rule);
     }
+    site->space = walk->space;
+    site->version = walk->version;
+}
+
+static inline const struct site *site_at(struct walk *walk, uint64_t address)
+{
+    struct site *site = &walk->unwinder->sites[hash_pair(address, (uintptr_t)walk->space) % CACHE_SIZE];
+    if (site->address != address || site->space != walk->space || site->version != walk->version)
+        refresh(walk, site, address);
     return site;
 }
 
