@@ -1,6 +1,8 @@
 /* Images: their names, the bytes that travelled with them, and their mappings. */
 #include "state.h"
 
+#include <stdio.h>
+
 struct image *recording_image(struct recording *recording, uint64_t key)
 {
     union table_value *value = table_put(&recording->state->images, key, 0);
@@ -31,7 +33,15 @@ static const char *module_name(struct interner *names, const char *file)
     return kept;
 }
 
-static const char *short_name(struct interner *names, const struct image *image)
+/* perf's name. Equal addresses in two processes are not the same generated code. */
+static const char *generated_code_name(struct interner *names, int32_t pid)
+{
+    char name[32];
+    snprintf(name, sizeof name, "[JIT] tid %d", pid);
+    return intern_string(names, name);
+}
+
+static const char *short_name(struct interner *names, const struct image *image, const struct rec_map *map)
 {
     const char *slash = strrchr(image->name, '/');
     const char *file = slash && slash[1] && image->name[0] != '[' ? slash + 1 : image->name;
@@ -39,6 +49,8 @@ static const char *short_name(struct interner *names, const struct image *image)
         return "[kernel.kallsyms]";
     if (image->kind == IMAGE_MODULE)
         return module_name(names, file);
+    if (image->kind == IMAGE_ANON && !(map->flags & MAP_IS_DATA))
+        return generated_code_name(names, map->head.pid);
     if (!*file || strcmp(image->name, "//anon") == 0)
         return "[anon]";
     return file;
@@ -51,7 +63,7 @@ static struct image *describe_image(struct recording *recording, const struct re
         return image;
     image->kind = map->kind;
     image->name = intern_string(&recording->state->names, REC_STRING(map, name));
-    image->short_name = short_name(&recording->state->names, image);
+    image->short_name = short_name(&recording->state->names, image, map);
     memcpy(image->build_id, map->build_id, map->build_id_size);
     image->build_id_size = map->build_id_size;
     image->anchor = map->anchor;

@@ -26,6 +26,10 @@ static const struct argp_option option_table[] = {
     {0},
 };
 
-static const struct argp_child children[] = {{.argp = &selection_argp}, {.argp = &symbols_argp}, {0}};
+static const struct argp_child children[] = {
+    {.argp = &selection_argp, .header = "Selection:", .group = 10},
+    {.argp = &symbols_argp, .header = "Where code and symbols are:", .group = 11},
+    {0},
+};
 
 const struct argp profile_argp = {.options = option_table, .parser = parse_option, .children = children};

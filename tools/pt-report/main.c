@@ -1,49 +1,11 @@
 /* pt-report: aggregates samples and flow for a person. */
 #include "report.h"
 
-static bool write_report(struct report *report)
-{
-    switch (report->options->view) {
-    case VIEW_STATS:
-        return report_stats(report);
-    case VIEW_LATENCY:
-        return report_latency(report);
-    case VIEW_TREE:
-        return report_tree(report);
-    case VIEW_ANNOTATE:
-        return report_annotate(report);
-    case VIEW_DIFF:
-        return report_diff(report);
-    default:
-        return report_table(report);
-    }
-}
-
-static enum tool_status run(const struct report_options *options)
-{
-    struct err err;
-    struct sheet sheet;
-    if (!sheet_init(&sheet, options->profile.output_path, options->format, &err))
-        return tool_fail(&err);
-    struct report report = {options, profile_open(&options->profile, &err), &sheet, TOOL_DONE};
-    if (!report.profile) {
-        sheet_abandon(&sheet);
-        return tool_fail(&err);
-    }
-
-    if (!write_report(&report))
-        sheet_abandon(&sheet);
-    else if (!sheet_finish(&sheet, &err))
-        report.status = tool_fail(&err);
-    enum tool_status status = profile_close(report.profile);
-    return MAX(status, report.status);
-}
-
 int main(int argc, char **argv)
 {
     struct report_options options;
-    options_parse(&options, argc, argv);
-    enum tool_status status = run(&options);
-    options_deinit(&options);
+    report_options_parse(&options, argc, argv);
+    enum tool_status status = report_run(&options);
+    report_options_deinit(&options);
     return (int)status;
 }

@@ -18,28 +18,34 @@ enum {
 };
 
 static const struct argp_option option_table[] = {
+    {NULL, 0, NULL, 0, "Reports other than the flat table:", 1},
+    {"call-graph", 'g', "ORDER", OPTION_ARG_OPTIONAL,
+     "A tree: caller (default) starts from the outermost functions, callee from the hot ones", 0},
+    {"annotate", OPTION_ANNOTATE, "SYMBOL", 0, "The source lines and instructions of a function", 0},
+    {"latency", OPTION_LATENCY, NULL, 0,
+     "From flow, time the calls of each function; --symbol adds a histogram and the slowest calls", 0},
+    {"diff", OPTION_DIFF, "BASELINE", 0, "Rows by their change since the recording BASELINE", 0},
+    {"stats", OPTION_STATS, NULL, 0, "Totals as NAME<TAB>NUMBER; takes undecoded trace too", 0},
+
+    {NULL, 0, NULL, 0, "Rows:", 2},
     {"sort", 's', "KEY,...", 0,
-     "Rows by comm, pid, tid, cpu, host, dso, sym, symoff, srcline, srcfile, addr, weight, trace, a field of "
-     "the event, or for branches dso_, sym_, addr_ or srcline_ with from or to, mispredict, cycles",
+     "Rows by comm, pid, tid, cpu, host, dso, sym, symoff, srcline, srcfile, addr, weight, trace or a field "
+     "of "
+     "the event; for branches by sym_from, sym_to, the same with dso, addr or srcline, mispredict or cycles",
      0},
     {"weight", OPTION_WEIGHT, "WHAT", 0, "Weigh samples by period (default), samples, weight, or a field", 0},
     {"branch-stack", 'b', NULL, 0, "Count branches, by where they go from and to", 0},
-    {"call-graph", 'g', "ORDER", OPTION_ARG_OPTIONAL,
-     "Show a tree: caller (default) starts from the outermost functions, callee from the hot ones", 0},
     {"children", OPTION_CHILDREN, NULL, 0, "Add the total weight, which includes callees, and sort by it", 0},
     {"no-children", OPTION_NO_CHILDREN, NULL, 0, "Sort by self weight (default)", 0},
     {"inline", OPTION_INLINE, NULL, 0, "Show inlined functions in trees and totals", 0},
     {"percent-limit", OPTION_PERCENT_LIMIT, "PERCENT", 0, "Leave out rows below PERCENT", 0},
-    {"full-source-path", OPTION_FULL_SOURCE_PATH, NULL, 0, "Name source files with their folders", 0},
-    {"annotate", OPTION_ANNOTATE, "SYMBOL", 0, "List the source lines and instructions of a function", 0},
-    {"latency", OPTION_LATENCY, NULL, 0,
-     "From flow, time the calls of each function; --symbol adds a histogram and the slowest calls", 0},
-    {"disassembler-style", 'M', "STYLE", 0, "With --annotate: att (default) or intel", 0},
-    {"diff", OPTION_DIFF, "BASELINE", 0, "Compare with the recording BASELINE, in rows by change", 0},
     {"fail-over", OPTION_FAIL_OVER, "PERCENT", 0,
      "With --diff, exit 1 if a total grew by more than PERCENT or a recorded command failed", 0},
-    {"stats", OPTION_STATS, NULL, 0, "Print totals as NAME<TAB>NUMBER; takes undecoded trace too", 0},
+
+    {NULL, 0, NULL, 0, "Output:", 3},
     {"format", OPTION_FORMAT, "FORMAT", 0, "text (default), tsv or json", 0},
+    {"full-source-path", OPTION_FULL_SOURCE_PATH, NULL, 0, "Name source files with their folders", 0},
+    {"disassembler-style", 'M', "STYLE", 0, "With --annotate: att (default) or intel", 0},
     {0},
 };
 
@@ -239,7 +245,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     return 0;
 }
 
-void options_parse(struct report_options *options, int argc, char **argv)
+void report_options_parse(struct report_options *options, int argc, char **argv)
 {
     static const struct argp_child children[] = {{.argp = &profile_argp}, {0}};
     static const struct argp argp = {
@@ -254,7 +260,7 @@ void options_parse(struct report_options *options, int argc, char **argv)
     tool_parse(&argp, argc, argv, 0, options);
 }
 
-void options_deinit(struct report_options *options)
+void report_options_deinit(struct report_options *options)
 {
     selection_deinit(&options->profile.selection);
     keys_deinit(&options->keys);

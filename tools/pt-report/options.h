@@ -43,5 +43,5 @@ static inline bool selects_code(const struct report_options *options)
 }
 
 /* Ends the tool on a usage error. */
-void options_parse(struct report_options *options, int argc, char **argv);
-void options_deinit(struct report_options *options);
+void report_options_parse(struct report_options *options, int argc, char **argv);
+void report_options_deinit(struct report_options *options);

@@ -11,6 +11,9 @@ struct report {
     enum tool_status status; /* a report's own verdict, beside that of the profile */
 };
 
+/* Writes the report that the options ask for, and returns the status to exit with. */
+enum tool_status report_run(const struct report_options *options);
+
 /* Says why there is no report, and returns false. */
 bool report_refuse(struct report *report, enum tool_status status, const struct err *err);
 
