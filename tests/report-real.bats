@@ -4,7 +4,7 @@
 load common
 load report
 
-# perf_rows KEY FILE: "NAME SAMPLES PERIOD" over all events, as perf has it.
+# perf_rows KEY FILE: name, samples and period over all events, as perf has it.
 perf_rows() {
     perf report -f -i "$2" --stdio --no-children --no-group --no-branch-stack -g none --sort "$1" \
         -F "sample,period,$1" -t $'\t' </dev/null 2>/dev/null |
@@ -17,7 +17,7 @@ our_rows() {
 
 add_up() {
     awk -F'\t' '{ samples[$1] += $2; period[$1] += $3 }
-        END { for (name in samples) printf "%s %d %.0f\n", name, samples[name], period[name] }' | sort
+        END { for (name in samples) printf "%s\t%d\t%.0f\n", name, samples[name], period[name] }' | sort
 }
 
 line_of() {
@@ -34,19 +34,19 @@ line_of() {
 @test "rows by dso equal perf's on the shared recordings that perf reads" {
     need_shared
     need perf
-    local name file expected compared=0
+    local name file actual expected compared=0
     while read -r name _; do
         file=$SHARED/data/perf-data/$name
         # perf calls the kernel after the file that a build ID names, and we never do.
         expected=$(perf_rows dso "$file" | sed 's/^\[kernel.vmlinux\]/[kernel.kallsyms]/') || continue
         [[ -n $expected ]] || continue
-        # simpleperf maps the kernel at every address, and perf then loses nearly all of its samples.
-        if [[ $name == simpleperf/* && $expected == *'[unknown]'* ]]; then
-            same "$(our_rows dso "$file" | grep -v '^\[\(kernel.kallsyms\|unknown\)')" \
-                "$(grep -v '^\[\(kernel.kallsyms\|unknown\)' <<<"$expected")"
-        else
-            same "$(our_rows dso "$file")" "$expected"
+        actual=$(our_rows dso "$file")
+        # simpleperf may map the kernel at every address, and perf then calls nearly all of it unknown.
+        if [[ $name == simpleperf/* ]]; then
+            expected=$(add_up <<<"${expected//\[unknown\]/[kernel.kallsyms]}")
+            actual=$(add_up <<<"${actual//\[unknown\]/[kernel.kallsyms]}")
         fi
+        same "$actual" "$expected"
         compared=$((compared + 1))
     done < <(tail -n +2 "$SHARED/data/perf-data/expected.tsv")
     ((compared >= 50))
@@ -65,7 +65,7 @@ line_of() {
     need perf
     program hot -O0
     perf record -q -N -e cpu-clock:u -g -o perf.data -- ./hot 100000000
-    same "$(our_rows sym perf.data | grep '^leaf ')" "$(perf_rows sym perf.data | grep '^leaf ')"
+    same "$(our_rows sym perf.data | grep -w ^leaf)" "$(perf_rows sym perf.data | grep -w ^leaf)"
     same "$(columns sym --children --percent-limit 50 --dso hot perf.data | tr -d ';' | xargs -n1 | sort | xargs)" \
         'leaf main work'
 }
