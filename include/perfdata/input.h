@@ -42,3 +42,6 @@ bool input_damaged(const struct input *input);
 
 /* Says on standard error what was wrong with the input, if anything, and returns the status to exit with. */
 enum tool_status input_close(struct input *input);
+
+/* Fails if an input cannot be read, or is also the output. input_open() does this itself. */
+bool input_check_paths(char *const *paths, size_t count, const char *output_path, struct err *err);

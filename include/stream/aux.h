@@ -18,7 +18,9 @@ enum aux_flags {
 };
 
 enum {
-    AUX_PIECE_MAX = 4 * 1024 * 1024
+    AUX_PIECE_MAX = 4 * 1024 * 1024,
+    BTS_RECORD_SIZE = 24,  /* source, target and flags */
+    TRACE_ID_LIMIT = 0x70, /* CoreSight sources have the IDs from 1 to below this */
 };
 
 /*
@@ -65,6 +67,12 @@ enum etm_protocol {
     ETM_V4 = 3,
     ETM_ETE = 4,
 };
+
+/* The major version in ETMIDR tells the two older protocols apart. */
+static inline uint8_t etm3_protocol(uint32_t etmidr)
+{
+    return (etmidr >> 8 & 15) == 3 ? ETM_PTM : ETM_V3;
+}
 
 enum {
     ETM_TIME_IS_KERNEL = 1

@@ -16,8 +16,6 @@ enum {
     ETM_TRACE_ID_MASK = 0x7f,
     ETM_HW_ID_MAJOR_SHIFT = 60,
     ETM_TIME_SOURCE_VIRTUAL = 1,
-    ETMIDR_VERSION_SHIFT = 8,
-    ETMIDR_VERSION_PTM = 3,
 };
 
 /* The words of a CPU's block, after its magic number, its CPU and (from version 1) their count. */
@@ -162,7 +160,7 @@ static void read_etm3(struct cursor block, struct rec_etm_unit *unit)
     unit->trace_id = word(block, ETM3_TRACE_ID) & ETM_TRACE_ID_MASK;
     unit->idr0 = (uint32_t)word(block, ETM3_IDR);
     unit->idr1 = (uint32_t)word(block, ETM3_CCER);
-    unit->protocol = (unit->idr0 >> ETMIDR_VERSION_SHIFT & 0xf) == ETMIDR_VERSION_PTM ? ETM_PTM : ETM_V3;
+    unit->protocol = etm3_protocol(unit->idr0);
 }
 
 static void read_etm4(struct cursor block, bool is_ete, struct rec_etm_unit *unit)

@@ -104,7 +104,7 @@ static bool identify(const char *path, int standard, struct stat *status)
     return (!path || strcmp(path, "-") == 0 ? fstat(standard, status) : stat(path, status)) == 0;
 }
 
-static bool check_paths(char *const *paths, size_t count, const char *output_path, struct err *err)
+bool input_check_paths(char *const *paths, size_t count, const char *output_path, struct err *err)
 {
     struct stat output, status;
     bool writes_file = identify(output_path, STDOUT_FILENO, &output) && S_ISREG(output.st_mode);
@@ -126,7 +126,7 @@ struct input *input_open(char *const *paths, size_t count, const char *output_pa
     input->paths = count ? paths : standard_input;
     input->paths_left = count ? count : 1;
     progress_init(&input->progress);
-    if (check_paths(input->paths, input->paths_left, output_path, err) && open_next(input, err))
+    if (input_check_paths(input->paths, input->paths_left, output_path, err) && open_next(input, err))
         return input;
     progress_finish(&input->progress);
     free(input);

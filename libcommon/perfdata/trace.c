@@ -236,6 +236,10 @@ bool trace_next_piece(struct trace *trace, const struct hardware *hardware, stru
         aux->head.pid = known ? (int32_t)(known - 1) : chunk->header.tid;
     }
     uint64_t size = describe_piece(trace, chunk, aux) - aux->offset;
+    /* perf leaves out the unused end of a BTS ring, so the kernel's offsets can fall inside a record. */
+    if (aux->format == AUX_INTEL_BTS)
+        size = MIN(size + (BTS_RECORD_SIZE - (trace->place.given + size) % BTS_RECORD_SIZE) % BTS_RECORD_SIZE,
+                   chunk->size - trace->place.given);
     trace->place.is_split = size > AUX_PIECE_MAX;
     if (trace->place.is_split) {
         size = AUX_PIECE_MAX;

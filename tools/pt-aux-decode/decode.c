@@ -59,6 +59,10 @@ static const struct setup *current_setup(struct source *source, uint16_t event)
         .cpuid = recording_info(recording, INFO_CPUID),
         .spare_event = (uint16_t)MAX(recording->events.count, event + 1U),
     };
+    const struct perf_event_attr *attr = event < recording->events.count && recording->events.at[event]
+                                             ? &recording->events.at[event]->attr
+                                             : NULL;
+    setup->period = attr && !attr->freq ? MAX(attr->sample_period, 1) : 1;
     if (pt)
         setup->pt = *pt;
     VEC_EACH (unit, source->units)
@@ -104,7 +108,8 @@ static bool on_aux(struct decoding *decoding, struct source *source, const struc
                    struct err *err)
 {
     struct output *output = decoding->workshop->output;
-    const struct trace_format *format = trace_format(aux->format);
+    const struct setup *setup = current_setup(source, aux->event);
+    const struct trace_format *format = trace_format(aux, setup);
     if (!format) {
         if (!source->has_unknown_trace)
             tool_warn("cannot decode trace format %u: it needs a later release of these tools", aux->format);
@@ -112,7 +117,6 @@ static bool on_aux(struct decoding *decoding, struct source *source, const struc
         output_pass(output, &aux->head);
         return true;
     }
-    const struct setup *setup = current_setup(source, aux->event);
     if (format->announce && !output->is_text &&
         !table_put(&source->announced, aux->event, aux->format)->number++) {
         struct bytes records = {0};
@@ -128,6 +132,9 @@ static bool on_aux(struct decoding *decoding, struct source *source, const struc
 static bool on_watermark(struct decoding *decoding, struct source *source, const struct rec *rec,
                          struct err *err)
 {
+    /* A listing would repeat the packets of a job that is not whole. */
+    if (decoding->workshop->shared.dump)
+        return true;
     size_t due_size = MAX(SETTLE_SIZE, source->schedule.buffers.count * SETTLE_SIZE_PER_BUFFER);
     if (source->has_trace && source->trace_size - source->settled_size < due_size &&
         rec->time - source->settled_time < SETTLE_PERIOD)

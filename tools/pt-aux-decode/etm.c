@@ -10,16 +10,31 @@
 struct reader {
     struct job *job;
     struct walker *walker; /* NULL for a dump */
+    struct job_run record;
     struct trace_sources sources;
     struct opencsd opencsd;
-    size_t piece; /* the last one of the record */
 };
+
+static bool is_v4(const struct rec_etm_unit *unit)
+{
+    return unit->protocol == ETM_V4 || unit->protocol == ETM_ETE;
+}
+
+static bool traces_data(const struct rec_etm_unit *unit)
+{
+    return is_v4(unit) && (unit->config & (TRCCONFIGR_LOADS_AND_STORES | TRCCONFIGR_CONDITIONS));
+}
+
+static bool has_fast_path(const struct rec_etm_unit *unit)
+{
+    return is_v4(unit) && !unit->idr8 && !traces_data(unit);
+}
 
 /* Each sink numbers its own units, so the record's CPU has the first claim on an ID. 0 stands for any. */
 static const struct rec_etm_unit *find_unit(const struct reader *reader, uint8_t id)
 {
     const struct rec_etm_unit *found = NULL;
-    int32_t cpu = reader->job->pieces.at[reader->piece].aux.head.cpu;
+    int32_t cpu = reader->job->pieces.at[reader->record.last].aux.head.cpu;
     VEC_EACH (unit, reader->job->setup->units)
         if ((!id || unit->trace_id == id) && (!found || unit->head.cpu == cpu))
             found = unit;
@@ -37,34 +52,34 @@ static void decode_unit(struct reader *reader, const struct etm_trace *trace)
 {
     const struct rec_etm_unit *unit = trace->unit;
     struct walker *walker = reader->walker;
-    bool is_v4 = unit->protocol == ETM_V4 || unit->protocol == ETM_ETE;
-    walker_set_rules(walker, is_v4 && (unit->idr2 & TRCIDR2_WAITS_ARE_P0) ? RULES_ATOMS_WAITS : RULES_ATOMS,
-                     0);
+    walker_set_rules(walker,
+                     is_v4(unit) && (unit->idr2 & TRCIDR2_WAITS_ARE_P0) ? RULES_ATOMS_WAITS : RULES_ATOMS, 0);
     struct etm_flow flow = etm_flow_create(
-        walker, unit, has_kernel_time(reader, unit) ? etm4_survey(trace, false).first_timestamp : 0);
-    if (is_v4 && (unit->config & (TRCCONFIGR_LOADS_AND_STORES | TRCCONFIGR_CONDITIONS)))
+        walker, unit, has_kernel_time(reader, unit) ? etm4_survey(trace, false).first_timestamp : 0,
+        &reader->job->pieces.at[reader->record.last].aux.head);
+    if (traces_data(unit))
         etm_flow_gap(&flow, GAP_UNSUPPORTED, "cannot decode a trace of loads, stores or conditions");
-    else if (is_v4 && !unit->idr8)
-        etm4_decode(&flow, trace);
-    else
+    else if (!has_fast_path(unit))
         opencsd_decode(&reader->opencsd, &flow, trace);
+    else if (etm4_decode(&flow, trace))
+        return;
     etm_flow_stop(&flow);
 }
 
-static void read_source(struct reader *reader, uint8_t id, const uint8_t *bytes, size_t size, size_t start)
+/* An `id` of 0 is for a record without frames, where only the buffer says which CPU it was. */
+static void read_source(struct reader *reader, uint8_t id, struct etm_trace trace)
 {
-    struct job *job = reader->job;
     struct walker *walker = reader->walker;
-    struct etm_trace trace = {find_unit(reader, id), bytes, bytes + size, job->position + start};
+    trace.unit = find_unit(reader, id);
     if (!walker) {
-        job_dump_bytes(job, trace.position, NULL, 0, "SOURCE id %#x, %zu bytes%s", id, size,
-                       trace.unit ? "" : ", no trace unit");
+        if (id || !trace.unit)
+            job_dump_bytes(reader->job, trace.position, NULL, 0, "SOURCE %#x%s", id,
+                           trace.unit ? "" : " has no trace unit");
         if (trace.unit)
-            opencsd_dump(&reader->opencsd, job, &trace);
+            opencsd_dump(&reader->opencsd, reader->job, &trace);
         return;
     }
-    /* Without frames, only the buffer says which CPU it was. */
-    walker_set_piece(walker, reader->piece, false);
+    walker_set_piece(walker, trace.run ? trace.run->first : reader->record.last, false);
     walker_set_cpu(walker, id && trace.unit ? trace.unit->head.cpu : walker->piece->head.cpu);
     if (trace.unit) {
         decode_unit(reader, &trace);
@@ -75,34 +90,39 @@ static void read_source(struct reader *reader, uint8_t id, const uint8_t *bytes,
     }
 }
 
-static void read_record(struct reader *reader, size_t start, size_t end)
+static void read_record(struct reader *reader)
 {
-    struct cursor bytes = cursor_over(reader->job->data.at + start, end - start);
-    if (reader->job->pieces.at[reader->piece].aux.flags & AUX_UNFORMATTED) {
-        read_source(reader, 0, bytes.at, end - start, start);
+    const struct job *job = reader->job;
+    const struct job_run *record = &reader->record;
+    struct cursor bytes = cursor_over(job->data.at + record->start, record->end - record->start);
+    const struct rec_aux *aux = &job->pieces.at[record->first].aux;
+    if (aux->flags & AUX_UNFORMATTED) {
+        read_source(reader, 0,
+                    (struct etm_trace){.at = bytes.at,
+                                       .end = bytes.end,
+                                       .position = job->position + record->start,
+                                       .run = job->format->find_sync ? record : NULL,
+                                       .carries_on = !record->start && !job->is_first});
         return;
     }
     while (cursor_left(&bytes)) {
-        start = (size_t)(bytes.at - reader->job->data.at);
+        uint64_t position = job->position + (size_t)(bytes.at - job->data.at);
         trace_sources_read(&reader->sources, &bytes);
-        for (uint8_t id = 1; id < TRACE_ID_LIMIT; id++)
-            if (reader->sources.by_id[id].count)
-                read_source(reader, id, reader->sources.by_id[id].at, reader->sources.by_id[id].count, start);
+        for (uint8_t id = 1; id < TRACE_ID_LIMIT; id++) {
+            const struct bytes *source = &reader->sources.by_id[id];
+            if (source->count)
+                read_source(reader, id,
+                            (struct etm_trace){
+                                .at = source->at, .end = source->at + source->count, .position = position});
+        }
     }
 }
 
 static void read_job(struct walker *walker, struct job *job)
 {
     struct reader reader = {.job = job, .walker = walker};
-    for (size_t start = 0; reader.piece < job->pieces.count; reader.piece++) {
-        if (reader.piece + 1 < job->pieces.count &&
-            (job->pieces.at[reader.piece + 1].aux.flags & AUX_CONTINUED))
-            continue;
-        size_t end = job_piece_end(job, reader.piece);
-        if (start < end)
-            read_record(&reader, start, end);
-        start = end;
-    }
+    while (job_next_run(job, &reader.record))
+        read_record(&reader);
     trace_sources_deinit(&reader.sources);
     opencsd_deinit(&reader.opencsd);
 }
@@ -119,4 +139,20 @@ static void dump(struct job *job)
     read_job(NULL, job);
 }
 
-const struct trace_format coresight_format = {.decode = decode, .dump = dump, .names_threads = true};
+static size_t find_sync(const uint8_t *data, size_t size, size_t from)
+{
+    const uint8_t *after = etm4_find_sync(data + from, data + size);
+    return after < data + size ? (size_t)(after - data) - ETM4_SYNC_SIZE : size;
+}
+
+/* Without frames, and on the fast path, even one long record is work for many threads. */
+const struct trace_format *coresight_format(const struct rec_aux *aux, const struct setup *setup)
+{
+    static const struct trace_format by_record = {.decode = decode, .dump = dump, .names_threads = true};
+    static const struct trace_format by_sync = {
+        .find_sync = find_sync, .decode = decode, .dump = dump, .names_threads = true};
+    VEC_EACH (unit, setup->units)
+        if (!has_fast_path(unit))
+            return &by_record;
+    return (aux->flags & AUX_UNFORMATTED) && setup->units.count ? &by_sync : &by_record;
+}

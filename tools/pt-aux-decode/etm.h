@@ -7,6 +7,10 @@ struct etm_trace {
     const struct rec_etm_unit *unit;
     const uint8_t *at, *end;
     uint64_t position; /* of the record in its buffer */
+
+    /* For a record that is decoded where it lies in the job, and may span several jobs. */
+    const struct job_run *run;
+    bool carries_on; /* the previous job decoded up to the first address */
 };
 
 /* etm4_decode.c: ETMv4 and ETE without speculation, on the cached walker */
@@ -19,7 +23,8 @@ struct etm4_survey {
 
 /* Stops at the first timestamp, unless `whole`. */
 struct etm4_survey etm4_survey(const struct etm_trace *trace, bool whole);
-void etm4_decode(struct etm_flow *flow, const struct etm_trace *trace);
+/* True if the flow goes on in a later job. */
+bool etm4_decode(struct etm_flow *flow, const struct etm_trace *trace);
 
 /* etm_opencsd.c: everything else, and the listing of packets */
 

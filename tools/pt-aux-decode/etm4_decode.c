@@ -10,11 +10,13 @@ struct decoder {
     struct etm_flow *flow;
     struct walker *walker;
     struct etm4_parser parser;
-    const uint8_t *at, *end;
+    const uint8_t *at;
     bool has_return_stack;
-    bool has_info, has_context;   /* since the last alignment; until both, nothing can be followed */
-    bool is_fresh;                /* the unit's return stack stays empty until the next address */
-    struct etm4_packet exception; /* waits for its address, unless its type is ETM4_BAD */
+    bool is_aligned, has_info, has_context; /* until all three, nothing can be followed */
+    bool is_fresh;                          /* no address has come since the last trace info */
+    bool lacks_context;                     /* nor has a context */
+    bool carries_on;                        /* nor anything else that broke the previous job's flow */
+    struct etm4_packet exception;           /* waits for its address, unless its type is ETM4_BAD */
 };
 
 static enum isa isa_of(const struct etm4_parser *parser)
@@ -62,6 +64,7 @@ static void on_atoms(struct decoder *decoder, uint64_t atoms)
 static void on_context(struct decoder *decoder, const struct etm4_packet *packet)
 {
     decoder->has_context = true;
+    decoder->lacks_context = false;
     if (packet->has_context_id)
         etm_flow_context(decoder->flow, packet->context_id, false);
     if (packet->has_vmid)
@@ -119,10 +122,9 @@ static void on_source(struct decoder *decoder)
     on_atoms(decoder, NO_DECISIONS << 1 | 1);
 }
 
-static void find_sync(struct decoder *decoder)
+static void lose_sync(struct decoder *decoder)
 {
-    decoder->at = etm4_find_sync(decoder->at, decoder->end);
-    decoder->has_info = decoder->has_context = false;
+    decoder->is_aligned = decoder->has_info = decoder->has_context = decoder->carries_on = false;
     decoder->exception.type = ETM4_BAD;
 }
 
@@ -131,7 +133,7 @@ static void on_trace_info(struct decoder *decoder)
     /* The address that follows is where the trace is now, and so the target of a last return too. */
     decoder->walker->depth = 0;
     decoder->walker->returns_lost = false;
-    decoder->has_info = decoder->is_fresh = true;
+    decoder->has_info = decoder->is_fresh = decoder->lacks_context = true;
 }
 
 static void on_packet(struct decoder *decoder, const struct etm4_packet *packet)
@@ -163,10 +165,11 @@ static void on_packet(struct decoder *decoder, const struct etm4_packet *packet)
     case ETM4_STOP:
         etm_flow_stop(flow);
         decoder->walker->depth = 0;
+        decoder->carries_on = false;
         break;
     case ETM4_OVERFLOW:
         etm_flow_overflow(flow);
-        find_sync(decoder);
+        lose_sync(decoder);
         break;
     case ETM4_Q:
         etm_flow_gap(flow, GAP_UNSUPPORTED, "a Q element leaves out which instructions ran");
@@ -179,7 +182,7 @@ static void on_packet(struct decoder *decoder, const struct etm4_packet *packet)
                      packet->type == ETM4_BAD
                          ? "the trace has an unknown packet"
                          : "the trace speculates, but its unit's TRCIDR8 says that it cannot");
-        find_sync(decoder);
+        lose_sync(decoder);
         break;
     default:
         break;
@@ -219,23 +222,105 @@ static void run_fast(struct decoder *decoder, const uint8_t *limit)
     decoder->at = at;
 }
 
-void etm4_decode(struct etm_flow *flow, const struct etm_trace *trace)
+/* Whether a decoder that started at the last trace info would know as much as this one. */
+static bool is_informed(const struct decoder *decoder)
+{
+    return decoder->has_info && !decoder->is_fresh && !decoder->lacks_context;
+}
+
+/* Reads the next packet that ends by `end`. False if there is none. */
+static bool next_packet(struct decoder *decoder, const uint8_t *end, struct etm4_packet *packet)
+{
+    if (!decoder->is_aligned) {
+        const uint8_t *after = etm4_find_sync(decoder->at, end);
+        if (after == end)
+            return false;
+        decoder->at = after;
+        decoder->is_aligned = true;
+    }
+    struct etm4_parser parser = decoder->parser;
+    *packet = etm4_parse(&parser, decoder->at, end);
+    if (packet->type == ETM4_CUT)
+        return false;
+    decoder->parser = parser;
+    decoder->at += packet->size;
+    return true;
+}
+
+/* Decodes the packets that end by `end`. */
+static void run(struct decoder *decoder, const uint8_t *end)
+{
+    struct etm_flow *flow = decoder->flow;
+    for (struct etm4_packet packet; decoder->at < end && next_packet(decoder, end, &packet);) {
+        if (decoder->has_info || packet.type == ETM4_TRACE_INFO)
+            on_packet(decoder, &packet);
+        if (decoder->carries_on && is_informed(decoder)) {
+            decoder->carries_on = false;
+            if (flow->state == ETM_PLACED)
+                etm_flow_note(flow, walker_begin(flow->walker, flow->address, flow->isa, false)
+                                        ? WALK_DONE
+                                        : WALK_FAILED);
+        }
+        if (flow->state == ETM_RUNNING && !decoder->is_fresh && end - decoder->at > ETM4_LONGEST_ADDRESS)
+            run_fast(decoder, end - ETM4_LONGEST_ADDRESS);
+    }
+}
+
+/* Decodes the next job's first packets, up to where that job knows enough to take over. False if it does not.
+ */
+static bool hand_over(struct decoder *decoder, const uint8_t *end)
+{
+    decoder->has_info = false;
+    for (struct etm4_packet packet; !is_informed(decoder);) {
+        if (decoder->at >= end || !next_packet(decoder, end, &packet) || packet.type == ETM4_BAD ||
+            packet.type == ETM4_TRACE_ON || packet.type >= ETM4_OVERFLOW)
+            return false;
+        on_packet(decoder, &packet);
+    }
+    return true;
+}
+
+/* Decodes a record where it lies in the job. True if its flow goes on in a later job. */
+static bool run_in_place(struct decoder *decoder, const struct job_run *record)
+{
+    struct walker *walker = decoder->walker;
+    const struct job *job = walker->job;
+    const uint8_t *data = job->data.at;
+    /* A CPU's record ends with its unit stopped. A thread's may be the start of a longer one. */
+    bool is_open = walker->piece->head.cpu == ID_NONE;
+    if (record->end <= job->decoded && (!is_open || record->end < MIN(job->decoded, job->size)))
+        return true;
+    bool forgotten = job->decoded <= record->start;
+    for (size_t i = record->first; i <= record->last; i++) {
+        size_t end = job_piece_end(job, i);
+        walker_set_piece(walker, i, !decoder->flow->is_timed);
+        if (!forgotten && job->decoded <= end) {
+            run(decoder, data + job->decoded);
+            walker_forget(walker);
+            forgotten = true;
+        }
+        run(decoder, data + end);
+    }
+    if (record->end < job->size)
+        return false;
+    bool goes_on = job->is_lent ? is_open : hand_over(decoder, data + job->data.count);
+    if (!forgotten)
+        walker_forget(walker);
+    return goes_on || !forgotten;
+}
+
+bool etm4_decode(struct etm_flow *flow, const struct etm_trace *trace)
 {
     struct decoder decoder = {.flow = flow,
                               .walker = flow->walker,
                               .parser = etm4_parser_for(trace->unit),
                               .at = trace->at,
-                              .end = trace->end,
-                              .has_return_stack = trace->unit->config & TRCCONFIGR_RETURN_STACK};
-    for (find_sync(&decoder); decoder.at < decoder.end;) {
-        if (flow->state == ETM_RUNNING && !decoder.is_fresh &&
-            decoder.end - decoder.at > ETM4_LONGEST_ADDRESS)
-            run_fast(&decoder, decoder.end - ETM4_LONGEST_ADDRESS);
-        struct etm4_packet packet = etm4_parse(&decoder.parser, decoder.at, decoder.end);
-        decoder.at += packet.size;
-        if (decoder.has_info || packet.type == ETM4_TRACE_INFO)
-            on_packet(&decoder, &packet);
-    }
+                              .has_return_stack = trace->unit->config & TRCCONFIGR_RETURN_STACK,
+                              .carries_on = trace->carries_on};
+    if (trace->run)
+        return run_in_place(&decoder, trace->run);
+    run(&decoder, trace->end);
+    return false;
 }
 
 struct etm4_survey etm4_survey(const struct etm_trace *trace, bool whole)

@@ -27,7 +27,7 @@ enum header {
 };
 
 enum {
-    SYNC_ZEROS = 11,
+    SYNC_ZEROS = ETM4_SYNC_SIZE - 1,
     SYNC_END = 0x80,
     EXTENSION_DISCARD = 0x03,
     EXTENSION_OVERFLOW = 0x05,

@@ -74,6 +74,7 @@ enum {
     ETM4_MOST_ATOMS = 24,
     ETM4_ADDRESS_HEADERS = 0x90, /* the high half of the header */
     ETM4_LONGEST_ADDRESS = 9,
+    ETM4_SYNC_SIZE = 12,
 };
 
 /* The atoms of each header from ETM4_FIRST_ATOM_HEADER on: bits below a leading 1, the oldest highest. */

@@ -13,9 +13,9 @@ static int32_t thread_of_record(const struct etm_flow *flow)
     return !flow->is_timed && head->cpu == flow->unit->head.cpu ? head->tid : ID_NONE;
 }
 
-struct etm_flow etm_flow_create(struct walker *walker, const struct rec_etm_unit *unit, uint64_t timestamp)
+struct etm_flow etm_flow_create(struct walker *walker, const struct rec_etm_unit *unit, uint64_t timestamp,
+                                const struct rec *head)
 {
-    const struct rec *head = &walker->piece->head;
     struct etm_flow flow = {.walker = walker,
                             .unit = unit,
                             .is_timed = timestamp,

@@ -23,8 +23,9 @@ struct etm_flow {
     uint64_t time, latest; /* of the last timestamp, and of the record */
 };
 
-/* `timestamp` is the first one in the record's trace, or 0 to estimate times. */
-struct etm_flow etm_flow_create(struct walker *walker, const struct rec_etm_unit *unit, uint64_t timestamp);
+/* `timestamp` is the first one in the record's trace, or 0 to estimate times. `head` is of its last piece. */
+struct etm_flow etm_flow_create(struct walker *walker, const struct rec_etm_unit *unit, uint64_t timestamp,
+                                const struct rec *head);
 
 /* Execution is at `address`: after a branch or an exception, or as the trace says now and then. */
 void etm_flow_go(struct etm_flow *flow, uint64_t address, enum isa isa);

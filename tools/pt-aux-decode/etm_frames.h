@@ -2,10 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-
-enum {
-    TRACE_ID_LIMIT = 0x70 /* sources have the IDs from 1 to below this */
-};
+#include "stream/aux.h"
 
 /* All zeros is empty. */
 struct trace_sources {

@@ -9,13 +9,17 @@ enum {
     DUMP_LINE_MAX = 512
 };
 
-const struct trace_format *trace_format(enum aux_format format)
+const struct trace_format *trace_format(const struct rec_aux *aux, const struct setup *setup)
 {
-    switch (format) {
+    switch (aux->format) {
     case AUX_INTEL_PT:
         return &intel_pt_format;
     case AUX_CORESIGHT:
-        return &coresight_format;
+        return coresight_format(aux, setup);
+    case AUX_INTEL_BTS:
+        return &intel_bts_format;
+    case AUX_ARM_SPE:
+        return &arm_spe_format;
     default:
         return NULL;
     }
@@ -26,6 +30,20 @@ void job_deinit(struct job *job)
     VEC_FREE(job->data);
     VEC_FREE(job->pieces);
     VEC_FREE(job->output);
+}
+
+bool job_next_run(const struct job *job, struct job_run *run)
+{
+    while (run->next < job->pieces.count) {
+        run->first = run->last = run->next++;
+        while (run->next < job->pieces.count && (job->pieces.at[run->next].aux.flags & AUX_CONTINUED))
+            run->last = run->next++;
+        run->start = job->pieces.at[run->first].start;
+        run->end = job_piece_end(job, run->last);
+        if (run->start < run->end)
+            return true;
+    }
+    return false;
 }
 
 static int compare_records(const void *left, const void *right)

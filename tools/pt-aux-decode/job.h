@@ -22,6 +22,7 @@ struct setup {
     const char *filter;
     const char *cpuid;
     VEC(struct rec_etm_unit) units;
+    uint64_t period;      /* the event's sampling interval, or 1 */
     uint16_t spare_event; /* the first event number that the recording does not use */
 };
 
@@ -49,6 +50,7 @@ struct job {
     VEC(struct job_piece) pieces; /* at least one, and the first starts at 0 */
     uint64_t not_before;          /* the time of the piece before the first, or 0 */
     bool is_first;   /* nothing comes just before: the data may start anywhere, even inside a packet */
+    bool is_lent;    /* more may come, and then the job runs again */
     bool lost_after; /* the walker adds the gap */
 
     struct bytes output; /* records in time order; or text, for a dump */
@@ -60,6 +62,16 @@ static inline size_t job_piece_end(const struct job *job, size_t index)
 {
     return index + 1 < job->pieces.count ? job->pieces.at[index + 1].start : job->size;
 }
+
+/* Pieces that were split only for size, taken together. */
+struct job_run {
+    size_t first, last; /* pieces */
+    size_t start, end;  /* bytes */
+    size_t next;
+};
+
+/* Moves to the next run that has bytes; all zeros is before the first. False after the last. */
+bool job_next_run(const struct job *job, struct job_run *run);
 
 struct walker;
 
@@ -80,9 +92,10 @@ struct trace_format {
 };
 
 /* NULL for a format that this release cannot decode. */
-const struct trace_format *trace_format(enum aux_format format);
+const struct trace_format *trace_format(const struct rec_aux *aux, const struct setup *setup);
 
-extern const struct trace_format intel_pt_format, coresight_format;
+extern const struct trace_format intel_pt_format, intel_bts_format, arm_spe_format;
+const struct trace_format *coresight_format(const struct rec_aux *aux, const struct setup *setup);
 
 /* Puts the output's records in time order. Those of equal time keep theirs. */
 void job_sort_output(struct job *job);

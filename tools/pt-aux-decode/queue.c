@@ -149,6 +149,7 @@ static void lend(struct queue *queue, struct job *job)
     VEC_EACH (piece, open->pieces)
         VEC_PUSH(job->pieces, *piece);
     job->size = open->decoded = open->data.count;
+    job->is_lent = true;
 }
 
 /* Where the open job ends, or 0 if that takes more trace to know. With `is_closed`, no more comes. */

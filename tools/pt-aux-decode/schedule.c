@@ -168,12 +168,13 @@ bool schedule_add(struct schedule *schedule, const struct rec_aux *aux, const st
 {
     bool is_per_cpu = aux->head.cpu != ID_NONE;
     uint64_t owner = (uint32_t)(is_per_cpu ? aux->head.cpu : aux->head.tid);
-    union table_value *value =
-        table_put(&schedule->by_number, (uint64_t)aux->event << 16 | (uint64_t)aux->format << 8 | is_per_cpu,
-                  owner << 32 | aux->queue);
+    union table_value *value = table_put(&schedule->by_number,
+                                         (uint64_t)aux->event << 16 | (uint64_t)aux->format << 8 |
+                                             (aux->flags & AUX_UNFORMATTED) | is_per_cpu,
+                                         owner << 32 | aux->queue);
     if (!value->pointer) {
         struct buffer *fresh = value->pointer = NEW(struct buffer);
-        queue_init(&fresh->queue, trace_format(aux->format), &schedule->workshop->store);
+        queue_init(&fresh->queue, trace_format(aux, setup), &schedule->workshop->store);
         fresh->index = (uint32_t)schedule->buffers.count;
         fresh->is_per_cpu = is_per_cpu && !schedule->workshop->shared.dump;
         VEC_PUSH(schedule->buffers, fresh);

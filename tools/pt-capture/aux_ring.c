@@ -12,7 +12,6 @@ enum {
     AUX_FLAG_CORESIGHT_RAW = 0x100,
     HW_ID_TRACE_ID_MASK = 0x7f,
     HW_ID_VERSION_SHIFT = 60,
-    BTS_RECORD_SIZE = 24,
     CORESIGHT_FRAME_SIZE = 16,
     PIECE_SIZE = 3 * 1024 * 1024, /* whole records and whole frames */
     /* The kernel disables a truncated event some time after announcing it, so one restart may come early. */

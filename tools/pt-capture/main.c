@@ -40,6 +40,8 @@ static enum tool_status convert(const struct options *options, struct writer *wr
 static bool record(const struct options *options, struct plan *plan, struct writer *writer, int *wait_status,
                    struct err *err)
 {
+    if (options->raw.format)
+        return raw_import(options->input, &options->raw, writer, err);
     if (options->emulate) {
         struct emulate_request request = {.command = options->command,
                                           .output_to_stderr = options_write_to_stdout(options),

@@ -283,6 +283,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &options->output;
+        state->child_inputs[1] = &options->raw;
         break;
     case ARGP_KEY_ARGS:
         options->command = state->argv + state->next;
@@ -299,7 +300,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    static const struct argp_child children[] = {{&writer_argp, 0, NULL, 5}, {0}};
+    static const struct argp_child children[] = {
+        {&writer_argp, 0, NULL, 5}, {&raw_argp, 0, "Raw traces, with -i:", 6}, {0}};
     static const struct argp argp = {
         .options = option_list,
         .parser = parse_option,
@@ -314,6 +316,7 @@ void options_parse(struct options *options, int argc, char **argv)
 
 void options_deinit(struct options *options)
 {
+    raw_options_deinit(&options->raw);
     VEC_EACH (event, options->events)
         free(event->filter);
     VEC_FREE(options->events);

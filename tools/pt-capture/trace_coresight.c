@@ -16,8 +16,6 @@ enum {
     TRCIDR2_CONTEXT_ID_SIZE = 0x1f << 5,
     TRCDEVARCH_PART_AND_VERSION = 0xffff,
     TRCDEVARCH_ETE = 0x5a13,
-    ETMIDR_MAJOR_VERSION = 0xf << 8,
-    ETMIDR_PTM = 3 << 8,
 
     /* The kernel's own: its config bits for CONTEXTIDR_EL1 and _EL2, and its trace IDs before 6.3. */
     CONFIG_CONTEXT_ID_EL1 = 1 << 14,
@@ -118,7 +116,7 @@ void etm_describe(const struct event_spec *event, int32_t cpu, uint8_t trace_id,
         unit.config = (uint32_t)event->attr.config; /* the terms are the bits of ETMCR */
         unit.idr0 = (uint32_t)unit_register(pmu, cpu, "mgmt/etmidr", 0);
         unit.idr1 = (uint32_t)unit_register(pmu, cpu, "mgmt/etmccer", 0);
-        unit.protocol = (unit.idr0 & ETMIDR_MAJOR_VERSION) == ETMIDR_PTM ? ETM_PTM : ETM_V3;
+        unit.protocol = etm3_protocol(unit.idr0);
     }
     if (unit.protocol)
         REC_APPEND_FIXED(into, unit);
