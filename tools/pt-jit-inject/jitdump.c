@@ -115,14 +115,13 @@ static bool next_debug_entry(struct cursor *body, struct debug_entry *entry)
 
 static void survey_lines(struct jitdump *dump, struct cursor file)
 {
-    for (struct record record; next_record(&file, &record);) {
+    for (struct record record; dump->least_line_distance != 1 && next_record(&file, &record);) {
         if (record.id != CODE_DEBUG_INFO)
             continue;
         uint64_t start = cursor_u64(&record.body), count = cursor_u64(&record.body);
-        struct debug_entry first;
-        if (count && next_debug_entry(&record.body, &first) && first.address >= start &&
-            first.address - start < dump->least_line_distance - 1)
-            dump->least_line_distance = first.address - start + 1;
+        for (struct debug_entry entry; count-- && next_debug_entry(&record.body, &entry);)
+            if (entry.address >= start && entry.address - start < dump->least_line_distance - 1)
+                dump->least_line_distance = entry.address - start + 1;
     }
 }
 
