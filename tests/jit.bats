@@ -100,11 +100,13 @@ weight_of() {
 }
 
 @test "held records come out whole and in order, and a full disk loses none" {
-    # The environment is on the stack, and so makes each copy of it large.
-    FILLER=$(printf %40000s '') capture --call-graph dwarf,32768 -o app.pt -- "$TOYJIT" dump load 0 leaf run 0 400
-    (($(stat -c %s app.pt) > 10000000))
-    pt-jit-inject app.pt | pt-script --raw | grep -E '^(sample|map)' | md5sum >expected
-    pt-jit-inject <(cat app.pt) | pt-script --raw | grep -E '^(sample|map)' | md5sum | cmp - expected
+    { printf '%s\n' recording 'event 0 cycles' 'at 1 7 7 0' 'map 0x1000 0x100000 //anon' &&
+        seq -f 'sample 0 %.0f 1' 4096 154095 && echo end; } | unit mkstream >app.pt
+    (($(stat -c %s app.pt) > 12000000))
+    echo "1000 100000 all" >perf-7.map
+    pt-jit-inject --perf-map perf-7.map app.pt | pt-script --format tsv -F ip,sym >expected
+    same "$(grep -c all expected)" 150000
+    pt-jit-inject --perf-map perf-7.map <(cat app.pt) | pt-script --format tsv -F ip,sym | cmp - expected
     TMPDIR=$PWD/missing run --separate-stderr pt-jit-inject <(cat app.pt) -o out.pt
     [[ $status == 1 && $stderr == *"could not be held back"* ]]
     same "$(stat_of samples out.pt)" "$(stat_of samples app.pt)"

@@ -9,20 +9,22 @@ enum {
     ENTRIES_PER_RECORD = 32 * 1024,
 };
 
-/* Everything that the bytes of a region depend on. */
+/* Everything that the bytes and names of a region depend on. */
 struct region_key {
     uint64_t image, start, end, pokes, mode;
     uint64_t bias, is_pinned;
+    uint64_t naming_image, naming_shift;
 };
 
-static void add_region(struct blocks *blocks, struct region region, enum cpu_mode mode)
+static void add_region(struct blocks *blocks, struct region region, const struct mapping *namer,
+                       enum cpu_mode mode)
 {
     struct rec_region rec = {
         .head = rec_head(REC_REGION, blocks->recording->header.head.source, 0),
         .dictionary = blocks->dictionary,
         .mode = mode,
-        .image = region.image ? region.image->key : 0,
-        .bias = region.bias,
+        .image = namer ? namer->image->key : 0,
+        .bias = namer ? namer->bias : 0,
     };
     REC_APPEND_FIXED(&blocks->definitions, rec);
     VEC_PUSH(blocks->regions, region);
@@ -33,7 +35,7 @@ void blocks_init(struct blocks *blocks, struct shared *shared, struct recording 
 {
     *blocks = (struct blocks){.shared = shared, .recording = recording, .dictionary = dictionary};
     intern(&blocks->region_keys, "", 0);
-    add_region(blocks, (struct region){0}, MODE_UNKNOWN);
+    add_region(blocks, (struct region){0}, NULL, MODE_UNKNOWN);
     VEC_PUSH(blocks->nodes, (struct node){.state = NODE_MISSING});
 }
 
@@ -52,7 +54,7 @@ static bool poke_touches(const struct poke *poke, uint64_t start, uint64_t end)
     return poke->address < end && poke->address + MAX(poke->before_size, poke->after_size) > start;
 }
 
-uint32_t blocks_region(struct blocks *blocks, const struct mapping *mapping,
+uint32_t blocks_region(struct blocks *blocks, const struct mapping *mapping, const struct mapping *namer,
                        const struct address_range *range, enum cpu_mode mode, uint64_t time, bool unshifted)
 {
     struct region region = {.image = mapping->image, .range = *range, .bias = mapping->bias, .time = time};
@@ -69,10 +71,12 @@ uint32_t blocks_region(struct blocks *blocks, const struct mapping *mapping,
                              pokes,
                              mode,
                              unshifted ? mapping->bias : 0,
-                             unshifted};
+                             unshifted,
+                             namer->image->key,
+                             namer->bias - mapping->bias};
     uint32_t index = intern(&blocks->region_keys, &key, sizeof key);
     if (index == blocks->regions.count)
-        add_region(blocks, region, mode);
+        add_region(blocks, region, namer, mode);
     return index;
 }
 

@@ -71,9 +71,9 @@ void blocks_deinit(struct blocks *blocks);
 
 /*
  * The region for a part of a mapping at `time`. With `unshifted`, one that needs no shift.
- * The caller holds the shared lock.
+ * The stream names its code by `namer`, which may be `mapping` itself. The caller holds the shared lock.
  */
-uint32_t blocks_region(struct blocks *blocks, const struct mapping *mapping,
+uint32_t blocks_region(struct blocks *blocks, const struct mapping *mapping, const struct mapping *namer,
                        const struct address_range *range, enum cpu_mode mode, uint64_t time, bool unshifted);
 
 /* Where code is poked, regions stay within such windows, so that a poke retires few blocks. */

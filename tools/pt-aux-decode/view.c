@@ -83,10 +83,17 @@ static bool place(struct views *views, struct blocks *blocks, uint64_t address, 
         struct address_range window = blocks_poke_window(address);
         narrow(&placement->range, window.start, window.end);
     }
-    placement->region = blocks_region(blocks, mapping, &placement->range, mode, views->time, false);
+    const struct mapping *namer = mapping;
+    if (mapping->flags & MAP_IS_CODE_ONLY) {
+        const struct mapping *other =
+            recording_find(blocks->recording, views->pid, mode, address, views->time);
+        namer = other && other->image->kind != IMAGE_ANON ? other : mapping;
+        narrow(&placement->range, namer->start, namer->end);
+    }
+    placement->region = blocks_region(blocks, mapping, namer, &placement->range, mode, views->time, false);
     /* The process may have the same part of the image in two places. */
     if (blocks->regions.at[placement->region].view == views->current)
-        placement->region = blocks_region(blocks, mapping, &placement->range, mode, views->time, true);
+        placement->region = blocks_region(blocks, mapping, namer, &placement->range, mode, views->time, true);
     struct region *region = &blocks->regions.at[placement->region];
     region->shift = placement->shift = mapping->bias - region->bias;
     region->view = views->current;

@@ -184,6 +184,23 @@ static bool is_profiled_user(const struct source *source, const struct process *
     return uid == geteuid();
 }
 
+static bool is_after_end(const struct source *source, const struct process *process, uint64_t time,
+                         int64_t written)
+{
+    if (process->has_ended)
+        return compare_wall(source->recording, written, -LATE_MAP_SLACK, process->end) > 0;
+    if (!process->has_start || host_knows(source, process, time))
+        return false;
+    /* A file is not read ahead, but a process that began in a recording and is gone has most likely ended in
+     * it. */
+    struct stat status;
+    for (size_t i = 0; i < source->options->path_count; i++)
+        if (stat(source->options->paths[i], &status) < 0 ||
+            written - LATE_MAP_SLACK <= nanoseconds(status.st_mtim))
+            return false;
+    return source->options->path_count;
+}
+
 static const char *distrust(const struct source *source, const struct process *process, uint64_t time,
                             const struct stat *map)
 {
@@ -199,7 +216,7 @@ static const char *distrust(const struct source *source, const struct process *p
         (host_knows(source, process, time) && written < process->facts.birth - TICK_SLACK) ||
         (!*recording_info(recording, INFO_REALTIME_OFFSET) && written < clock_origin(CLOCK_BOOTTIME)))
         return "it is left over from an earlier process with that pid";
-    if ((process->has_ended && compare_wall(recording, written, -LATE_MAP_SLACK, process->end) > 0) ||
+    if (is_after_end(source, process, time, written) ||
         (process->facts.is_known && !host_knows(source, process, time) && written >= process->facts.birth))
         return "it was written by a later process with that pid";
     return NULL;
