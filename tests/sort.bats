@@ -123,6 +123,10 @@ by_time() {
     (($(wc -l <listing) >= $(awk '{ sum += $3 } END { print sum }' trace.data.truth)))
 }
 
+@test "a late copy of a file overtakes the samples that are waiting" {
+    unit order late_file
+}
+
 @test "usage errors" {
     run -2 pt-sort --memory lots
     run -2 pt-sort --memory 1K

@@ -15,6 +15,11 @@ struct order;
 /* Merges the inputs, which stay the caller's to close after order_destroy(). */
 struct order *order_create(struct input *const *inputs, size_t count, size_t memory);
 void order_destroy(struct order *order);
+/*
+ * Live capture sends a copy of a file when the file vanishes, so such a copy overtakes the records that are
+ * waiting. This turns that off: the output then depends on the input alone, not on its timing.
+ */
+void order_keep_places(struct order *order);
 
 /* Valid until the next call; NULL at the end, or after a failure. It may be REC_BORROWED. */
 const struct rec *order_next(struct order *order);

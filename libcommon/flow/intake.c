@@ -167,6 +167,8 @@ static bool accept_other(struct intake *intake, struct lane *lane, const struct 
     if (!copy)
         return false;
     renumber(source, copy);
+    if (rec->type == REC_CODE && (REC_AS(code, rec)->flags & CODE_WHOLE_FILE))
+        intake->urgent_count = intake->untimed_count;
     if (rec->type == REC_END) {
         source_destroy(source);
         lane->sources.at[rec->source] = NULL;

@@ -32,8 +32,9 @@ struct intake {
     /* A timed record's tag is the number of untimed ones that came before it. */
     struct sorter *timed, *untimed;
     uint64_t untimed_count;
-    uint64_t bound; /* nothing older is to come */
-    uint64_t given; /* the caller's: the latest time that it has given out */
+    uint64_t urgent_count; /* the same, as of the latest copy of a file */
+    uint64_t bound;        /* nothing older is to come */
+    uint64_t given;        /* the caller's: the latest time that it has given out */
     bool ended, missed_merge;
     VEC(struct lane) lanes;
     VEC(bool) numbers_in_use;

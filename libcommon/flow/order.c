@@ -8,7 +8,7 @@ struct order {
     struct intake intake;
     struct splitter splitter;
     uint64_t untimed_given;
-    bool failed;
+    bool keeps_places, failed;
     struct err err;
 };
 
@@ -26,6 +26,11 @@ void order_destroy(struct order *order)
     splitter_deinit(&order->splitter);
     intake_deinit(&order->intake);
     free(order);
+}
+
+void order_keep_places(struct order *order)
+{
+    order->keeps_places = true;
 }
 
 const struct err *order_error(const struct order *order)
@@ -80,7 +85,8 @@ static const struct rec *give_flow(struct order *order, const struct rec_flow *f
 
 static const struct rec *give_record(struct order *order, struct sort_key key)
 {
-    const bool is_untimed = key.tag > order->untimed_given;
+    const bool is_untimed =
+        MAX((uint64_t)key.tag, order->keeps_places ? 0 : order->intake.urgent_count) > order->untimed_given;
     const struct rec *rec =
         sorter_take(is_untimed ? order->intake.untimed : order->intake.timed, &order->err);
     order->untimed_given += is_untimed;

@@ -192,6 +192,31 @@ static void flow(void)
         check_flow(seed, seed % 10 ? 0 : 1000000);
 }
 
+static void late_file(void)
+{
+    struct err err;
+    struct bytes records = {0};
+    struct rec_header header = header_create(0);
+    struct rec_sample sample = {.head = rec_head(REC_SAMPLE, 0, 5)};
+    struct rec_code code = {.head = rec_head(REC_CODE, 0, 0), .flags = CODE_WHOLE_FILE};
+    REC_APPEND_FIXED(&records, header);
+    REC_APPEND_FIXED(&records, sample);
+    REC_APPEND_FIXED(&records, code);
+    struct bytes stream = records_to_stream(&records, true, false);
+    for (uint32_t keeps_places = 0; keeps_places < 2; keeps_places++) {
+        struct input *input = input_open_memory(stream.at, stream.count, &err);
+        struct order *order = order_create(&input, 1, MIB);
+        if (keeps_places)
+            order_keep_places(order);
+        CHECK_EQUAL(order_next(order)->type, REC_HEADER);
+        CHECK_EQUAL(order_next(order)->type, keeps_places ? REC_SAMPLE : REC_CODE);
+        order_destroy(order);
+        input_close(input);
+    }
+    VEC_FREE(stream);
+    VEC_FREE(records);
+}
+
 /* `order samples COUNT FIRST STEP DISORDER [watermarks]` prints a stream whose samples' addresses count up.
  */
 static bool print_samples(char **arguments)
@@ -234,7 +259,7 @@ static bool print_flow(void)
 
 int main(int argc, char **argv)
 {
-    static const struct check_case cases[] = {{"sorter", sorter}, {"flow", flow}};
+    static const struct check_case cases[] = {{"sorter", sorter}, {"flow", flow}, {"late_file", late_file}};
     if (argc >= 6 && strcmp(argv[1], "samples") == 0)
         return !print_samples(argv + 2);
     if (argc == 2 && strcmp(argv[1], "flow-stream") == 0)

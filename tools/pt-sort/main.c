@@ -67,6 +67,7 @@ static bool sort(struct input *const *inputs, size_t count, uint64_t memory, str
 {
     struct order *order = order_create(inputs, count, memory_for_records(memory, count));
     struct pacer pacer = {0};
+    order_keep_places(order);
     for (const struct rec *rec; !writer->sink.failed && (rec = order_next(order));) {
         pacer_precede(&pacer, rec, writer);
         writer_pass(writer, rec, STAGE_SORT);
@@ -82,10 +83,8 @@ static bool sort(struct input *const *inputs, size_t count, uint64_t memory, str
     return is_sorted;
 }
 
-int main(int argc, char **argv)
+static enum tool_status run(struct options options)
 {
-    struct options options = {.memory = ORDER_DEFAULT_MEMORY};
-    tool_parse(&argp, argc, argv, 0, &options);
     struct err err;
     struct writer writer;
     if (!writer_init(&writer, &options.writer, &err))
@@ -115,4 +114,11 @@ int main(int argc, char **argv)
             status = TOOL_FAILED;
     VEC_FREE(inputs);
     return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = {.memory = ORDER_DEFAULT_MEMORY};
+    tool_parse(&argp, argc, argv, 0, &options);
+    return (int)run(options);
 }
