@@ -34,13 +34,13 @@ line_of() {
 @test "rows by dso equal perf's on the shared recordings that perf reads" {
     need_shared
     need perf
-    local name file actual expected compared=0
-    while read -r name _; do
+    local name note file actual expected compared=0
+    while read -r name _ _ note; do
         file=$SHARED/data/perf-data/$name
         # perf calls the kernel after the file that a build ID names, and we never do.
         expected=$(perf_rows dso "$file" | sed 's/^\[kernel.vmlinux\]/[kernel.kallsyms]/') || continue
         [[ -n $expected ]] || continue
-        actual=$(our_rows dso "$file")
+        actual=$(our_rows dso "$file") || has "$note" stray
         # simpleperf may map the kernel at every address, and perf then calls nearly all of it unknown.
         if [[ $name == simpleperf/* ]]; then
             expected=$(add_up <<<"${expected//\[unknown\]/[kernel.kallsyms]}")

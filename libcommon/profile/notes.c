@@ -9,6 +9,7 @@
 enum {
     LISTED_CAUSES = 5,
     LISTED_FILES = 4,
+LISTED_CHANGED_FILES = 24, /* a rebuild is a surprise, so more are named */
     LISTED_EVENTS = 12,
 };
 
@@ -130,7 +131,7 @@ static bool has_unread_jitdump(const struct profile *profile)
 
 struct unnamed {
     const char *why, *file;
-    uint64_t samples, places;
+    uint64_t samples;
 };
 
 static int compare_unnamed(const void *left, const void *right)
@@ -138,7 +139,7 @@ static int compare_unnamed(const void *left, const void *right)
     const struct unnamed *a = left, *b = right;
     int order = strcmp(a->why, b->why);
     if (!order)
-        order = a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(b->places, a->places);
+        order = COMPARE(b->samples, a->samples);
     return order ? order : strcmp(a->file, b->file);
 }
 
@@ -147,19 +148,33 @@ static void note_unnamed_files(const struct profile *profile, const struct unnam
 {
     struct bytes list = {0};
     uint64_t samples = 0;
-    size_t listed = strstr(files->why, "build ID") ? count : MIN(count, LISTED_FILES);
-    for (size_t i = 0; i < count; i++) {
-        samples += files[i].samples;
-        if (i < listed)
-            list_add(&list, files[i].file);
-    }
-    char more[64] = "", amount[64] = "code";
-    if (count > listed)
-        snprintf(more, sizeof more, " and %zu more", count - listed);
+    struct interner seen = {0}; /* each shard and recording has its own image of a file */
+size_t listed = strstr(files->why, "build ID") ? LISTED_CHANGED_FILES : LISTED_FILES;
+for (size_t i = 0; i < count; i++) {
+size_t known = seen.keys.count;
+samples += files[i].samples;
+if (intern(&seen, files[i].file, strlen(files[i].file)) == known && known < listed) list_add(&list, files[i].file);
+}
+char more[64] = "", amount[64] = "code";
+if (seen.keys.count > listed) snprintf(more, sizeof more, " and %zu more", seen.keys.count - listed);
+interner_deinit(&seen);
     if (samples)
         snprintf(amount, sizeof amount, "%" PRIu64 " sample%s", samples, plural(samples));
     notes_say(profile, "no names for %s in %s%s: %s", amount, (const char *)list.at, more, files->why);
     VEC_FREE(list);
+}
+
+/* NULL if the file has its names, and only a stub or two goes without. */
+static const char *why_unnamed(struct profile *profile, const struct image_use *use)
+{
+    if (use->image->kind == IMAGE_ANON)
+        return "no jitdump or perf map names this generated code";
+    const char *problem = symbols_problem(profile->symbols, use->image);
+    if (!problem)
+        return use->has_unknown ? "no symbol covers the address" : NULL;
+    if (strcmp(problem, "stripped") == 0)
+        return "stripped; install the debug symbols, or set DEBUGINFOD_URLS";
+    return strcmp(problem, "not found") == 0 ? "not found; --symfs names a folder with the files" : problem;
 }
 
 static void note_unnamed(struct profile *profile)
@@ -169,15 +184,15 @@ static void note_unnamed(struct profile *profile)
     bool has_jit = false;
     for (size_t i = 0; i < places->uses.capacity; i++) {
         const struct image_use *use = places->uses.slots[i].value.pointer;
-        if (!use || !(use->unnamed_places || places->without_names))
+        if (!use || !(use->has_unnamed || places->without_names))
             continue;
         if (awaits_jit_inject(use->image)) {
             has_jit = true;
         } else if (!places->without_names) {
-            const char *why = symbols_problem(profile->symbols, use->image);
-            VEC_PUSH(files, (struct unnamed){why ? why : "no symbol covers the address",
-                                             use->image->kind == IMAGE_FILE ? use->image->name : use->dso,
-                                             use->unnamed_samples, use->unnamed_places});
+            const char *why = why_unnamed(profile, use);
+            const char *file = use->image->kind == IMAGE_FILE ? use->image->name : use->dso;
+            if (why)
+                VEC_PUSH(files, (struct unnamed){why, file, use->unnamed_samples});
         }
     }
     VEC_SORT(files, compare_unnamed);

@@ -8,7 +8,8 @@
 struct image_use {
     struct image *image;
     const char *dso;
-    uint64_t unnamed_places, unnamed_samples;
+    uint64_t unnamed_samples;
+bool has_unnamed, has_unknown; /* code without a name; and that in no function at all */
 };
 
 /* An address space as it was at one time. */

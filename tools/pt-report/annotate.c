@@ -145,8 +145,9 @@ static void write_instruction(struct listing *listing, const struct hit *hit, co
 {
     struct sheet *sheet = listing->report->sheet;
     const struct function *function = listing->function->place->function;
-    struct source_line line = line_at(listing, hit->offset);
-    if (line.file && compare_source_lines(&line, &listing->last_line) != 0) {
+    if (percent_of(hit->self, listing->function->weight) < listing->report->options->percent_limit)
+return;
+struct source_line line = line_at(listing, hit->offset); if (line.file && compare_source_lines(&line, &listing->last_line) != 0) {
         const char *source =
             sheet->format == FORMAT_TEXT ? sources_line(&listing->sources, line.file, line.line) : "";
         sheet_line(sheet, STYLE_BOLD, "%s:%" PRIu32 "%s%.*s", file_name(listing, &line), line.line,

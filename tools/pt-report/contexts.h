@@ -40,7 +40,7 @@ struct contexts {
     const struct context *recent[RECENT_CONTEXTS]; /* direct-mapped */
     struct tracepoints tracepoints;
     bool has_pid, has_tid, has_cpu;
-    uint64_t negative_weights;
+    uint64_t negative_weights, missing_weights;
 };
 
 void contexts_init(struct contexts *contexts, struct rows *rows, const struct report_options *options);

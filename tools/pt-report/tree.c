@@ -41,12 +41,12 @@ static uint64_t measure(const struct printer *printer, const struct line *line)
 }
 
 /* A line's strands come in the preorder of their origins, so one inside another is easily told. */
-static void add_strand(struct printer *printer, uint32_t node, uint32_t origin)
+static void join_line(struct printer *printer, uint32_t strand)
 {
     const struct stacks *stacks = printer->stacks;
-    const struct stack_node *frame = &stacks->at[node];
-    uint32_t strand = (uint32_t)printer->strands.count;
-    VEC_PUSH(printer->strands, (struct strand){node, origin, NO_STRAND});
+    const struct stack_node *frame = &stacks->at[printer->strands.at[strand].node];
+    uint32_t origin = printer->strands.at[strand].origin;
+    printer->strands.at[strand].next = NO_STRAND;
     uint32_t *known = &printer->line_by_row[frame->row];
     if (!*known) {
         const struct rows *rows = frame->is_root ? &stacks->roots : stacks->rows;
@@ -66,20 +66,29 @@ static void add_strand(struct printer *printer, uint32_t node, uint32_t origin)
     }
 }
 
-/* What follows one frame of a line. From a root, that is the selected code. */
-static void add_successors(struct printer *printer, struct strand strand)
+static void add_strand(struct printer *printer, uint32_t node)
 {
-    const struct stack_node *frames = printer->stacks->at, *frame = &frames[strand.node];
+    VEC_PUSH(printer->strands, (struct strand){.node = node, .origin = node});
+    join_line(printer, (uint32_t)printer->strands.count - 1);
+}
+
+/* What follows one frame of a line. From a root, that is the selected code. */
+static void add_successors(struct printer *printer, uint32_t strand)
+{
+    uint32_t node = printer->strands.at[strand].node;
+    const struct stack_node *frames = printer->stacks->at, *frame = &frames[node];
     const struct calltree_node *nodes = printer->stacks->nodes.at;
     if (printer->upward && !frame->is_root) {
+        /* The strand itself moves up, so that memory does not grow with the depth. */
+        printer->strands.at[strand].node = frame->caller;
         if (frames[frame->caller].is_frame)
-            add_strand(printer, frame->caller, strand.origin);
+            join_line(printer, strand);
         return;
     }
-    for (uint32_t below = strand.node + 1; below < nodes[strand.node].end;) {
+    for (uint32_t below = node + 1; below < nodes[node].end;) {
         bool is_taken = !frames[below].is_folded && (frames[below].is_selected || !frame->is_root);
         if (is_taken)
-            add_strand(printer, below, below);
+            add_strand(printer, below);
         below = is_taken && !printer->upward ? nodes[below].end : below + 1;
     }
 }
@@ -220,8 +229,10 @@ static void write_level(struct printer *printer, struct line parent, uint32_t de
     };
     const struct sheet *sheet = printer->report->sheet;
     size_t strands = printer->strands.count, first = printer->lines.count;
-    for (uint32_t at = parent.first; at != NO_STRAND; at = printer->strands.at[at].next)
-        add_successors(printer, printer->strands.at[at]);
+    for (uint32_t at = parent.first, next; at != NO_STRAND; at = next) {
+next = printer->strands.at[at].next;
+add_successors(printer, at);
+}
     close_level(printer, first);
 
     size_t end = printer->lines.count;
@@ -262,10 +273,10 @@ static void write_tree(struct printer *printer, uint32_t event, bool upward)
     printer->has_hidden = false;
     printer->strands.count = printer->lines.count = 0;
     if (stacks->at[event].is_root)
-        add_strand(printer, event, event);
+        add_strand(printer, event);
     else
         CALLTREE_EACH_CHILD(root, stacks->nodes, event)
-    add_strand(printer, root, root);
+    add_strand(printer, root);
     VEC_EACH (line, printer->lines)
         weigh_root(printer, line);
     close_level(printer, 0);
