@@ -9,7 +9,7 @@
 enum {
     LISTED_CAUSES = 5,
     LISTED_FILES = 4,
-LISTED_CHANGED_FILES = 24, /* a rebuild is a surprise, so more are named */
+    LISTED_CHANGED_FILES = 24, /* a rebuild is a surprise, so more are named */
     LISTED_EVENTS = 12,
 };
 
@@ -149,15 +149,17 @@ static void note_unnamed_files(const struct profile *profile, const struct unnam
     struct bytes list = {0};
     uint64_t samples = 0;
     struct interner seen = {0}; /* each shard and recording has its own image of a file */
-size_t listed = strstr(files->why, "build ID") ? LISTED_CHANGED_FILES : LISTED_FILES;
-for (size_t i = 0; i < count; i++) {
-size_t known = seen.keys.count;
-samples += files[i].samples;
-if (intern(&seen, files[i].file, strlen(files[i].file)) == known && known < listed) list_add(&list, files[i].file);
-}
-char more[64] = "", amount[64] = "code";
-if (seen.keys.count > listed) snprintf(more, sizeof more, " and %zu more", seen.keys.count - listed);
-interner_deinit(&seen);
+    size_t listed = strstr(files->why, "build ID") ? LISTED_CHANGED_FILES : LISTED_FILES;
+    for (size_t i = 0; i < count; i++) {
+        size_t known = seen.keys.count;
+        samples += files[i].samples;
+        if (intern(&seen, files[i].file, strlen(files[i].file)) == known && known < listed)
+            list_add(&list, files[i].file);
+    }
+    char more[64] = "", amount[64] = "code";
+    if (seen.keys.count > listed)
+        snprintf(more, sizeof more, " and %zu more", seen.keys.count - listed);
+    interner_deinit(&seen);
     if (samples)
         snprintf(amount, sizeof amount, "%" PRIu64 " sample%s", samples, plural(samples));
     notes_say(profile, "no names for %s in %s%s: %s", amount, (const char *)list.at, more, files->why);

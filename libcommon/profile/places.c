@@ -103,10 +103,10 @@ const struct place *profile_image_place(struct profile *profile, struct image *i
     if (image && !places->without_names) {
         place->symbol = symbols_find(profile->symbols, image, offset);
         if (!place->symbol || place->symbol->is_nameless) {
-struct image_use *use = image_use(places, image);
-use->has_unnamed = true;
-use->has_unknown |= !place->symbol;
-}
+            struct image_use *use = image_use(places, image);
+            use->has_unnamed = true;
+            use->has_unknown |= !place->symbol;
+        }
     }
     place->function = place_function(profile->state, place, is_kernel);
     return place;

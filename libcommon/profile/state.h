@@ -9,7 +9,7 @@ struct image_use {
     struct image *image;
     const char *dso;
     uint64_t unnamed_samples;
-bool has_unnamed, has_unknown; /* code without a name; and that in no function at all */
+    bool has_unnamed, has_unknown; /* code without a name; and that in no function at all */
 };
 
 /* An address space as it was at one time. */

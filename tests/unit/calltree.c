@@ -17,8 +17,7 @@ static void check_node(struct calltree_nodes nodes, uint32_t index)
 {
     uint64_t total = nodes.at[index].self, previous = UINT64_MAX;
     CHECK(nodes.at[index].end > index && nodes.at[index].end <= nodes.count);
-    CALLTREE_EACH_CHILD(child, nodes, index)
-    {
+    CALLTREE_EACH_CHILD (child, nodes, index) {
         CHECK_EQUAL(nodes.at[child].parent, index);
         CHECK_EQUAL(nodes.at[child].depth, nodes.at[index].depth + 1);
         CHECK(nodes.at[child].total <= previous);

@@ -146,8 +146,9 @@ static void write_instruction(struct listing *listing, const struct hit *hit, co
     struct sheet *sheet = listing->report->sheet;
     const struct function *function = listing->function->place->function;
     if (percent_of(hit->self, listing->function->weight) < listing->report->options->percent_limit)
-return;
-struct source_line line = line_at(listing, hit->offset); if (line.file && compare_source_lines(&line, &listing->last_line) != 0) {
+        return;
+    struct source_line line = line_at(listing, hit->offset);
+    if (line.file && compare_source_lines(&line, &listing->last_line) != 0) {
         const char *source =
             sheet->format == FORMAT_TEXT ? sources_line(&listing->sources, line.file, line.line) : "";
         sheet_line(sheet, STYLE_BOLD, "%s:%" PRIu32 "%s%.*s", file_name(listing, &line), line.line,
@@ -192,8 +193,9 @@ static bool find_x86_isa(const struct listing *listing, enum isa *isa)
         return isa_is_x86(*isa);
     uint16_t machine = listing->image->recording->header.machine;
     if (machine && machine != EM_386 && machine != EM_X86_64)
-return false;
-size_t size; struct err unused;
+        return false;
+    size_t size;
+    struct err unused;
     const uint8_t *header = listing->image->kind == IMAGE_FILE || listing->image->kind == IMAGE_VDSO
                                 ? symbols_code(listing->symbols, listing->image, 0, &size, &unused)
                                 : NULL;
@@ -259,10 +261,10 @@ static bool has_what_it_needs(const struct report *report, const struct hits *hi
         struct listing listing = {
             .symbols = report->profile->symbols, .function = function, .image = function->place->image};
         enum isa isa;
-        
+
         if (function->place->symbol && find_x86_isa(&listing, &isa))
             symbols_code(listing.symbols, listing.image, function->start, &(size_t){0}, &(struct err){0});
-line_at(&listing, function->hits.at[0].offset);
+        line_at(&listing, function->hits.at[0].offset);
     }
     return !profile_failed(report->profile);
 }

@@ -170,9 +170,9 @@ uint64_t contexts_chosen_weight(struct contexts *contexts, const struct context 
     if (context->unit != UNIT_FIELD)
         return context->unit == UNIT_SAMPLES ? 1 : sample->period;
     if (!context->weight_field) {
-contexts->missing_weights += !sample_weight_value(sample, &weight);
-return weight;
-}
+        contexts->missing_weights += !sample_weight_value(sample, &weight);
+        return weight;
+    }
     weight = tracepoint_number(context->weight_field, sample);
     if (!context->weight_field->is_signed || (int64_t)weight >= 0)
         return weight;
@@ -228,8 +228,10 @@ static bool check_fields(struct contexts *contexts, const struct profile *profil
             !check_field(contexts, profile, options->keys.at[i].name, false, err))
             return false;
     if (contexts->missing_weights)
-tool_warn("%" PRIu64 " of the samples were recorded without a weight, and weigh 0", contexts->missing_weights);
-if (!options->weight || is_builtin_weight(options->weight)) return true;
+        tool_warn("%" PRIu64 " of the samples were recorded without a weight, and weigh 0",
+                  contexts->missing_weights);
+    if (!options->weight || is_builtin_weight(options->weight))
+        return true;
     if (!check_field(contexts, profile, options->weight, true, err))
         return false;
     VEC_EACH (section, contexts->rows->sections)

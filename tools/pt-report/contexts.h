@@ -46,14 +46,18 @@ struct contexts {
 void contexts_init(struct contexts *contexts, struct rows *rows, const struct report_options *options);
 void contexts_deinit(struct contexts *contexts);
 
-static inline bool context_fits(const struct contexts *contexts, const struct context_identity *identity, const struct item *item)
+static inline bool context_fits(const struct contexts *contexts, const struct context_identity *identity,
+                                const struct item *item)
 {
     const struct rec *rec = item->rec;
     return identity->event == item->event && identity->event_name == item->event->name &&
            identity->format == item->event->format && identity->comm == item->comm &&
-           (!contexts->has_pid || identity->pid == rec->pid) && (!contexts->has_tid || identity->tid == rec->tid) &&
-           (!contexts->has_cpu || identity->cpu == rec->cpu) && identity->lacks_address == item->lacks_address &&
-           (item->kind == ITEM_FLOW ? identity->is_flow && identity->flow_flags == item->batch.rec->flags : !identity->is_flow);
+           (!contexts->has_pid || identity->pid == rec->pid) &&
+           (!contexts->has_tid || identity->tid == rec->tid) &&
+           (!contexts->has_cpu || identity->cpu == rec->cpu) &&
+           identity->lacks_address == item->lacks_address &&
+           (item->kind == ITEM_FLOW ? identity->is_flow && identity->flow_flags == item->batch.rec->flags
+                                    : !identity->is_flow);
 }
 
 const struct context *contexts_look_up(struct contexts *contexts, const struct item *item);
@@ -61,7 +65,7 @@ const struct context *contexts_look_up(struct contexts *contexts, const struct i
 /* Of a sample or of flow. */
 static inline const struct context *contexts_find(struct contexts *contexts, const struct item *item)
 {
-    
+
     const struct context **recent =
         &contexts->recent[((uint32_t)item->rec->tid + 16U * item->event->number) % RECENT_CONTEXTS];
     if (UNLIKELY(!*recent || !context_fits(contexts, &(*recent)->identity, item)))

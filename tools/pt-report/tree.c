@@ -230,9 +230,9 @@ static void write_level(struct printer *printer, struct line parent, uint32_t de
     const struct sheet *sheet = printer->report->sheet;
     size_t strands = printer->strands.count, first = printer->lines.count;
     for (uint32_t at = parent.first, next; at != NO_STRAND; at = next) {
-next = printer->strands.at[at].next;
-add_successors(printer, at);
-}
+        next = printer->strands.at[at].next;
+        add_successors(printer, at);
+    }
     close_level(printer, first);
 
     size_t end = printer->lines.count;
@@ -275,8 +275,8 @@ static void write_tree(struct printer *printer, uint32_t event, bool upward)
     if (stacks->at[event].is_root)
         add_strand(printer, event);
     else
-        CALLTREE_EACH_CHILD(root, stacks->nodes, event)
-    add_strand(printer, root);
+        CALLTREE_EACH_CHILD (root, stacks->nodes, event)
+            add_strand(printer, root);
     VEC_EACH (line, printer->lines)
         weigh_root(printer, line);
     close_level(printer, 0);
@@ -298,8 +298,7 @@ static void write_section(struct printer *printer)
     const struct report_options *options = printer->report->options;
     const struct calltree_nodes nodes = printer->stacks->nodes;
     heading_write_section(printer->report, printer->section);
-    CALLTREE_EACH_CHILD(event, nodes, 0)
-    {
+    CALLTREE_EACH_CHILD (event, nodes, 0) {
         if (strcmp(nodes.at[event].name, printer->section->name) != 0)
             continue;
         if (options->tree_order == TREE_ANY && selects_code(options) && options->format == FORMAT_TEXT) {
