@@ -301,10 +301,10 @@ static bool has_execed(const struct callstack *stack)
            recording_space(thread->recording, thread->pid, thread->time);
 }
 
-/* An interrupted system call starts again from its own instruction. */
+/* An interrupted system call starts again, and one without code is known only by its own address. */
 static bool resumes_at(uint64_t expected, const struct site *site)
 {
-    return expected && expected - site->address <= LONGEST_SYSCALL;
+    return expected && MAX(expected, site->address) - MIN(expected, site->address) <= LONGEST_SYSCALL;
 }
 
 /* The thread comes back from the kernel or from untraced code, and was to go on at `expected`. */
@@ -382,9 +382,6 @@ void callstack_arrive_slowly(struct callstack *stack, const struct site *site)
     bool was_kernel = is_kernel(top_of(stack)->mode);
     if (was_kernel != is_kernel(site->mode))
         transfer = was_kernel ? TRANSFER_EXIT : TRANSFER_ENTRY;
-    /* Without its code, the instruction after a system call is not known. */
-    if (transfer == TRANSFER_ENTRY && stack->pending == TRANSFER_BLIND)
-        stack->next = 0;
 
     switch (transfer) {
     case TRANSFER_CALL:
