@@ -89,6 +89,11 @@ samples_in() {
     rows sym "${@:2}" | awk -v name="$1" '$2 == name { sum += $1 } END { print sum + 0 }'
 }
 
+# has GREP_ARGUMENT...: as grep -q, but reads to the end, so that the pipeline's start gets no SIGPIPE.
+has() {
+    [[ -n $(grep "$@") ]]
+}
+
 # between VALUE LOW HIGH
 between() {
     (($2 <= $1 && $1 <= $3)) || {

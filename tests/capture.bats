@@ -158,7 +158,7 @@ load capture
     started=()
     same "$(rows comm,dso,sym out.pt | sed -n '1,2s/^[0-9]* //p' | sort)" $'second workload warm\nworkload workload hot'
     id=$(readelf -n workload | awk '/Build ID/ { print $3 }')
-    records map out.pt | grep '/workload"' | grep -q "build_id=$id"
+    records map out.pt | grep '/workload"' | has "build_id=$id"
 }
 
 @test "-t records one thread, with a buffer per CPU or its own" {
@@ -275,9 +275,9 @@ before = time.monotonic_ns(); child = os.fork() or os._exit(0); print(before, ti
 @test "the vDSO travels with the stream" {
     pt-capture -e cpu-clock:u -o out.pt -- ./workload vdso 100
     image=$(records map out.pt | grep -F '[vdso]' | grep -oE 'image=\w+')
-    records code out.pt | grep -F "$image" | grep -q 'bytes=7f454c46'
+    records code out.pt | grep -F "$image" | has 'bytes=7f454c46'
     rows dso,sym out.pt >table
-    grep -qE ' \[vdso\] \S*clock_gettime' table || grep -qF ' [vdso] ' table
+    grep -qE ' \[vdso\] \S*clock_gettime' table || has -F ' [vdso] ' table
 }
 
 @test "a program that is deleted or replaced during the capture is carried" {
@@ -316,7 +316,7 @@ before = time.monotonic_ns(); child = os.fork() or os._exit(0); print(before, ti
 import mmap
 dump = open("jit-1.dump", "w+b"); dump.truncate(4096)
 mmap.mmap(dump.fileno(), 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)'
-    records map out.pt | grep -qF "$PWD/jit-1.dump"
+    records map out.pt | has -F "$PWD/jit-1.dump"
 }
 
 @test "without privileges, -g falls back to user code, in one line" {
@@ -363,5 +363,5 @@ mmap.mmap(dump.fileno(), 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC
     same "$(top dso,sym out.pt)" "workload hot"
     standin old -- -e cpu-clock -o out.pt -- ./workload spin 400
     # Plain MMAP records have no inode; the file at the path is taken.
-    records map out.pt | grep '/workload"' | grep -q 'build_id_size=20'
+    records map out.pt | grep '/workload"' | has 'build_id_size=20'
 }

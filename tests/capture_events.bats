@@ -32,7 +32,7 @@ halves() {
     standin -- -e 'core/mem-loads,ldlat=30,period=77,name=slow/u,mem-loads:u' -o out.pt true
     opened config=0x1cd config1=0x1e sample_period=77 freq=0
     opened config=0x1cd config1=0x3 freq=1
-    records event out.pt | grep -q 'name="slow"'
+    records event out.pt | has 'name="slow"'
     run -2 pt-capture -e core/umask=256/ true
     [[ $output == *"umask: 256 does not fit in 8 bits" ]]
     run -2 pt-capture -e core/umsak=1/ true
@@ -50,7 +50,7 @@ halves() {
     opened cpu=1 member=0 type=0 config=0xa00000000
     opened cpu=1 member=1 type=0 config=0xa00000001
     same "$(grep -c ' type=0 ' log)" 4
-    records event out.pt | grep -q 'name="cpu_atom/instructions/"'
+    records event out.pt | has 'name="cpu_atom/instructions/"'
 }
 
 @test "the default is trace, never BTS, then cycles, then cpu-clock; sampling options mean sampling" {
@@ -140,7 +140,7 @@ halves() {
     echo "ffffffff00000000 T other" >kallsyms
     pt-report --kallsyms kallsyms out.pt >report
     grep -qE ' (perf_event_mmap|load_elf_|d_alloc|single_open)' report
-    records event out.pt | grep -q 'field:size_t bytes_alloc'
+    records event out.pt | has 'field:size_t bytes_alloc'
 }
 
 @test "--user-callchains and --kernel-callchains imply -g, together mean both, and keep the sampled address" {

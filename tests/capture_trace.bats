@@ -135,7 +135,7 @@ stages_in() {
     standin -- -e intel_pt//u --filter 'filter hot @ workload , tracestop warm@./workload' -o out.pt true
     expected="filter $(place hot)/$(size hot)@$PWD/workload,stop $(place warm)/$(size warm)@$PWD/workload"
     same "$(grep -m1 '^filter' log)" "filter $expected"
-    records pt_info out.pt | grep -qF "$expected"
+    records pt_info out.pt | has -F "$expected"
     standin -- -e intel_pt//u --filter 'filter hot / warm @ workload' --filter 'start 0x10 @workload' -o out.pt true
     span=$(printf '%#x' $(($(place warm) + $(size warm) - $(place hot))))
     same "$(grep -m1 '^filter' log)" "filter filter $(place hot)/$span@$PWD/workload,start 0x10@$PWD/workload"
@@ -166,7 +166,7 @@ sys.stdout.buffer.write(header + loads + b"\x11" * 80 + b"\x22" * 64 + b"\x33" *
     grep -qE "$(image '[kernel') offset=0xffffffff81000000 .*bytes=(11){32}$" code
     grep -qE "$(image '[mod]') offset=0xffffffffc0000000 .*bytes=(22){32}$" code
     grep -qE "$(image '[kernel') offset=0xffffffffc0000040 .*bytes=(33){16}$" code
-    records symbols out.pt | grep -F "$(image '[mod]')" | grep -q mod_work
+    records symbols out.pt | grep -F "$(image '[mod]')" | has mod_work
     rm proc/kcore
     run -0 standin proc=proc -- -e intel_pt//k -o out.pt true
     [[ $output == *"the kernel's code is not recorded, so decode with --vmlinux"* ]]

@@ -258,7 +258,7 @@ uint64_t drain_finish(struct drain *drain)
     if (dropped > drain->lost) {
         struct rec_lost lost = {.head = rec_head(REC_LOST, 0, drain->latest),
                                 .count = dropped - drain->lost,
-                                .kind = LOST_RECORDS};
+                                .kind = LOST_SAMPLES};
         REC_APPEND_FIXED(spill_buffer(drain->spill), lost);
     }
     append_clock(drain);

@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Looking for replaced files takes at most one part in this many of the time. */
 enum {
-    CHECK_SHARE = 100
+    CHECK_SHARE = 100, /* looking for replaced files takes at most one part in this many of the time */
+    SEARCHES = 16,
 };
 
 struct image_file {
@@ -22,7 +22,8 @@ struct image_file {
     const char *name;
     struct stat status;
     int fd; /* -1 if there is nothing to carry */
-    bool is_sought, is_elf, is_handed_over;
+    uint32_t searches_left;
+    bool is_elf, is_handed_over;
 };
 
 struct file_list {
@@ -181,15 +182,16 @@ static struct image_file *file_of(struct images *images, const struct rec_map *m
     union table_value *slot = table_put(&images->files, key, 0);
     if (!slot->pointer) {
         struct image_file *added = slot->pointer = ARENA_NEW(&images->arena, struct image_file);
-        *added = (struct image_file){
-            .identity = *map, .name = arena_copy(&images->arena, name, strlen(name)), .is_sought = true};
+        *added = (struct image_file){.identity = *map,
+                                     .name = arena_copy(&images->arena, name, strlen(name)),
+                                     .searches_left = SEARCHES};
         added->identity.image = key;
         added->fd = -1;
     }
     /* If its first process had ended too soon, a later one may lead to it. */
     struct image_file *file = slot->pointer;
-    if (file->is_sought)
-        file->is_sought = !find_file(file, map);
+    if (file->searches_left)
+        file->searches_left = find_file(file, map) ? 0 : file->searches_left - 1;
     return file;
 }
 
