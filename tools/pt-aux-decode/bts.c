@@ -145,10 +145,11 @@ static void remember(struct walker *walker, uint32_t start, uint32_t last, uint6
         if (node != last)
             continue;
         struct memo memo = {.key = start << 8 | (uint32_t)distance,
-                            .number = count == 1 ? steps[0] : blocks_define_path(blocks, steps, count)};
+                            .number =
+                                MEMO_FIELD(count == 1 ? steps[0] : blocks_define_path(blocks, steps, count))};
         uint32_t next =
             blocks->nodes.at[last].block.flags & BLOCK_INDIRECT ? NO_NODE : blocks_next(blocks, last, true);
-        memo.next = blocks->nodes.at[next].state == NODE_FOREIGN ? NO_NODE : next;
+        memo.next = blocks->nodes.at[next].state == NODE_FOREIGN ? NO_NODE : MEMO_FIELD(next);
         if (!walker_memo(walker, memo.key)->key)
             walker_remember(walker, &memo);
         return;

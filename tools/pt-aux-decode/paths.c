@@ -6,12 +6,13 @@
 
 enum {
     FIRST_MEMO_BITS = 10,
-    HOT = 2, /* most paths of cold code never run again, and are cheaper as single steps */
+    FEW_MEMOS = 256 * 1024, /* up to here the table grows fourfold, since fresh memory is slow */
+    HOT = 2,                /* most paths of cold code never run again, and are cheaper as single steps */
 };
 
 struct path {
     struct memo memo;
-    uint32_t steps[PATH_MAX_STEPS];
+    uint32_t steps[PATH_MAX_STEPS], calls[PATH_MAX_CALLS];
     uint32_t count;
     const char *mismatch;
     bool is_endless;
@@ -30,6 +31,8 @@ void walker_clear_memos(struct walker *walker)
     free(walker->memos);
     allocate_memos(walker, FIRST_MEMO_BITS);
     walker->memo_count = 0;
+    walker->calls.count = 0;
+    VEC_RESERVE(walker->calls, PATH_MAX_CALLS);
 }
 
 void walker_remember(struct walker *walker, const struct memo *memo)
@@ -37,7 +40,7 @@ void walker_remember(struct walker *walker, const struct memo *memo)
     if (++walker->memo_count > walker->memo_mask / 2) {
         struct memo *old = walker->memos;
         uint32_t old_mask = walker->memo_mask;
-        allocate_memos(walker, 32 - walker->memo_shift + 1);
+        allocate_memos(walker, 32 - walker->memo_shift + (walker->memo_count < FEW_MEMOS ? 2 : 1));
         for (uint32_t i = 0; i <= old_mask; i++)
             if (old[i].key)
                 *walker_memo(walker, old[i].key) = old[i];
@@ -84,7 +87,7 @@ static bool add_return(struct path *path, enum walk_rules rules, uint32_t step)
     path->steps[path->count++] = step;
     if (!memo->call_count)
         return stop(path, is_compressed ? STOP_RETURN : STOP_RETURN_TARGET);
-    memo->next = memo->calls[--memo->call_count];
+    memo->next = MEMO_FIELD(path->calls[--memo->call_count]);
     return is_compressed || stop(path, STOP_TARGET);
 }
 
@@ -113,10 +116,10 @@ static bool add_step(struct walker *walker, struct path *path)
     }
     path->steps[path->count++] = number + taken;
     if (taken && walker_pushes(walker, &block))
-        memo->calls[memo->call_count++] = blocks_next(&walker->blocks, index, false);
+        path->calls[memo->call_count++] = blocks_next(&walker->blocks, index, false);
     if (taken && (block.flags & BLOCK_INDIRECT))
         return stop(path, STOP_TARGET);
-    memo->next = blocks_next(&walker->blocks, index, taken);
+    memo->next = MEMO_FIELD(blocks_next(&walker->blocks, index, taken));
     return true;
 }
 
@@ -156,24 +159,30 @@ struct memo walker_walk_path(struct walker *walker, uint32_t decisions)
     }
 
     struct path path;
-    path.memo =
-        (struct memo){.key = key, .next = walker->node, .rest = (uint8_t)decisions, .stop = STOP_MORE};
+    path.memo = (struct memo){
+        .key = key, .next = MEMO_FIELD(walker->node), .rest = (uint8_t)decisions, .stop = STOP_MORE};
     path.count = 0;
     path.mismatch = NULL;
     path.is_endless = false;
     walk(walker, &path);
+    /* The calls of a path that is not remembered lie past the count, until the next path. */
+    VEC_RESERVE(walker->calls, 2 * PATH_MAX_CALLS);
+    memcpy(walker->calls.at + walker->calls.count, path.calls, sizeof path.calls);
+    if (path.memo.call_count)
+        path.memo.calls = MEMO_FIELD(walker->calls.count);
 
     struct node *first = &walker->blocks.nodes.at[walker->node];
     if (first->heat < HOT || path.memo.stop == STOP_FAILED ||
-        walker->blocks.numbers > DICTIONARY_PATH_LIMIT / 4) {
+        MAX(walker->blocks.numbers, walker->calls.count) > DICTIONARY_PATH_LIMIT / 4) {
         first->heat = (uint8_t)MIN(first->heat + 1, HOT);
         if (walker->item >= walker->item_limit)
             walker_make_room(walker);
         memcpy(walker->item, path.steps, path.count * sizeof *path.steps);
         walker->item += path.count;
     } else {
-        path.memo.number =
-            path.count == 1 ? path.steps[0] : blocks_define_path(&walker->blocks, path.steps, path.count);
+        path.memo.number = MEMO_FIELD(
+            path.count == 1 ? path.steps[0] : blocks_define_path(&walker->blocks, path.steps, path.count));
+        walker->calls.count += path.memo.call_count;
         walker_remember(walker, &path.memo);
         walker_put(walker, path.memo.number);
     }

@@ -24,6 +24,7 @@ void walker_deinit(struct walker *walker)
     blocks_deinit(&walker->blocks);
     views_deinit(&walker->views);
     free(walker->memos);
+    VEC_FREE(walker->calls);
 }
 
 bool walker_is_full(const struct walker *walker)

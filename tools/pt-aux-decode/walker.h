@@ -44,12 +44,13 @@ enum {
 
 /* What happened the last time that a node met these decisions. */
 struct memo {
-    uint32_t key; /* node << 8 | decisions; 0 if free */
-    uint32_t number, next;
-    uint8_t rest; /* the decisions left over */
-    uint8_t stop; /* enum path_stop */
-    uint8_t call_count;
-    uint32_t calls[PATH_MAX_CALLS]; /* where the calls that it leaves open will return */
+    uint32_t key;      /* node << 8 | decisions; 0 if free */
+    uint32_t rest : 8; /* the decisions left over */
+    uint32_t next : 24;
+    uint32_t stop : 8; /* enum path_stop */
+    uint32_t number : 24;
+    uint32_t call_count : 8; /* of the calls that it leaves open */
+    uint32_t calls : 24;     /* where in the walker's `calls` they start */
 };
 
 struct walker {
@@ -58,6 +59,7 @@ struct walker {
     uint32_t *item, *item_limit; /* where the next item goes in the job's output; NULL if no batch is open */
     struct memo *memos;
     uint32_t memo_shift, memo_mask, memo_count;
+    VEC(uint32_t) calls; /* the nodes that open calls return to; PATH_MAX_CALLS can be read from any start */
     uint64_t time;
     uint64_t batch_time; /* as far as the batch has said */
     uint64_t until;      /* the thread, its name and its view hold before this time */
@@ -247,6 +249,9 @@ struct memo walker_walk_path(struct walker *walker, uint32_t decisions);
 enum walk walker_lost_return(struct walker *walker);
 enum walk walker_endless(struct walker *walker);
 
+/* For a memo's fields of 24 bits, which hold any node and any path's number. */
+#define MEMO_FIELD(value) ((value) & (NODE_LIMIT - 1U))
+
 static inline struct memo *walker_memo(const struct walker *walker, uint32_t key)
 {
     for (uint32_t index = (key * 0x9e3779b1U) >> walker->memo_shift;; index = (index + 1) & walker->memo_mask)
@@ -273,7 +278,8 @@ static inline __attribute__((always_inline)) enum walk walker_follow(struct walk
         }
         if (UNLIKELY(walker->depth >= RETURN_STACK_SIZE))
             walker_trim_returns(walker);
-        memcpy(&walker->returns[walker->depth + 1], memo->calls, sizeof memo->calls);
+        memcpy(&walker->returns[walker->depth + 1], &walker->calls.at[memo->calls],
+               PATH_MAX_CALLS * sizeof *walker->returns);
         walker->depth += memo->call_count;
         walker->node = memo->next;
         *decisions = memo->rest;
