@@ -19,19 +19,21 @@ struct count {
     struct recording *recording;
     struct rec_etm_unit unit;
     const struct trace *trace;
+    const struct mapping *mapping; /* the last one used, which holds all of `range` */
+    struct address_range range;
     uint64_t instructions;
 };
 
-static size_t read_code(const struct count *count, uint64_t address, uint8_t *into, size_t size)
+static size_t read_code(struct count *count, uint64_t address, uint8_t *into, size_t size)
 {
     const struct rec *head = &count->trace->last.head;
-    struct address_range range;
+    if (address < count->range.start || address >= count->range.end) {
+        struct space *space = recording_space(count->recording, head->pid, head->time);
+        count->mapping = space_find_code(space, address, head->time, &count->range);
+    }
     struct err err;
-    const struct mapping *mapping = space_find_code(recording_space(count->recording, head->pid, head->time),
-                                                    address, head->time, &range);
     size_t left = 0;
-    const uint8_t *code =
-        mapping ? symbols_code(count->symbols, mapping->image, address - mapping->bias, &left, &err) : NULL;
+    const uint8_t *code = count->mapping ? symbols_code(count->symbols, count->mapping->image, address - count->mapping->bias, &left, &err) : NULL;
     if (!code)
         return 0;
     memcpy(into, code, MIN(size, left));
@@ -70,7 +72,7 @@ static uint32_t read_for_opencsd(const void *count, ocsd_vaddr_t address, ocsd_m
                                  uint32_t size, uint8_t *into)
 {
     (void)space;
-    return (uint32_t)read_code(count, address, into, MIN(size, sizeof(uint32_t)));
+    return (uint32_t)read_code((struct count *)count, address, into, MIN(size, sizeof(uint32_t)));
 }
 
 static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t index, uint8_t id,
@@ -136,6 +138,7 @@ int main(int argc, char **argv)
 
     VEC_EACH (trace, traces) {
         count.trace = trace;
+        count.range = (struct address_range){0};
         if (trace->last.format == AUX_INTEL_PT)
             count_with_libipt(&count);
         else if (trace->last.format == AUX_CORESIGHT)

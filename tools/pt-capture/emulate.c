@@ -5,6 +5,9 @@
 #include "command.h"
 #include "emulate_collector.h"
 #include "emulate_qemu.h"
+#include "hoist.h"
+#include "images.h"
+#include "waiter.h"
 
 #include <signal.h>
 #include <sys/shm.h>
@@ -13,15 +16,16 @@
 
 #define ROUND_INTERVAL (NS_PER_SECOND / 200)
 #define FLUSH_INTERVAL (NS_PER_SECOND / 20)
-#define TIME_TO_END (2 * NS_PER_SECOND) /* for the command, after we were told to stop */
+#define REPEAT_INTERVAL (NS_PER_SECOND / 20) /* a signal within this of the first is the same one */
+#define TIME_TO_END (2 * NS_PER_SECOND)      /* for the command, after we were told to stop */
 
 struct session {
     const struct emulate_request *request;
     struct shared *shared;
     struct command command;
     struct collector collector;
-    sigset_t signals;  /* blocked, and taken between rounds */
-    uint64_t deadline; /* 0 until we are told to stop */
+    sigset_t signals; /* blocked, and taken between rounds */
+    uint64_t stopped; /* when we were told to stop, or 0 */
 };
 
 /* System V memory is found by a number, so it outlasts an exec and takes none of the program's descriptors.
@@ -67,15 +71,8 @@ static bool start_command(struct session *session, struct launch *launch, struct
         return false;
     session->command.name = session->request->command[0];
 
-    struct sigaction hangup;
-    sigaction(SIGHUP, NULL, &hangup);
-    sigemptyset(&session->signals);
-    sigaddset(&session->signals, SIGINT);
-    sigaddset(&session->signals, SIGTERM);
-    if (hangup.sa_handler != SIG_IGN)
-        sigaddset(&session->signals, SIGHUP);
-    if (session->request->snapshot)
-        sigaddset(&session->signals, SIGUSR2);
+    session->signals = waiter_stop_signals();
+    sigaddset(&session->signals, SIGUSR2);
     /* SIGPIPE waits until the command has been ended. */
     mask = session->signals;
     sigaddset(&mask, SIGPIPE);
@@ -83,28 +80,31 @@ static bool start_command(struct session *session, struct launch *launch, struct
     return command_start(&session->command, err);
 }
 
-static void unblock(int number)
+static void release_pipe_signal(void)
 {
     sigset_t one;
     sigemptyset(&one);
-    sigaddset(&one, number);
+    sigaddset(&one, SIGPIPE);
     sigprocmask(SIG_UNBLOCK, &one, NULL);
 }
 
-static void take_signals(struct session *session)
+static void take_signals(struct session *session, uint64_t now)
 {
     for (siginfo_t info; sigtimedwait(&session->signals, &info, &(struct timespec){0}) > 0;) {
         if (info.si_signo == SIGUSR2) {
             session->collector.snapshot_wanted = true;
-            continue;
+        } else if (!session->stopped) {
+            session->stopped = now;
+            /* What comes from the terminal has reached the command too. */
+            if (info.si_code != SI_KERNEL)
+                kill(session->command.pid, info.si_signo);
         }
-        /* What comes from the terminal has reached the command too. */
-        if (info.si_code != SI_KERNEL && session->command.pid)
-            kill(session->command.pid, info.si_signo);
-        if (!session->deadline)
-            session->deadline = monotonic_now() + TIME_TO_END;
-        if (info.si_code == SI_KERNEL && info.si_signo == SIGINT)
-            unblock(SIGINT);
+    }
+    if (session->stopped && now - session->stopped >= REPEAT_INTERVAL &&
+        sigismember(&session->signals, SIGINT)) {
+        waiter_release_signals();
+        sigemptyset(&session->signals);
+        sigaddset(&session->signals, SIGUSR2);
     }
 }
 
@@ -114,14 +114,16 @@ static bool follow_command(struct session *session, struct err *err)
     for (uint64_t flushed = 0;;) {
         uint32_t bell = session->shared->bell;
         uint64_t now = monotonic_now();
-        take_signals(session);
-        bool is_last = command_wait(&session->command, 0) || (session->deadline && now >= session->deadline);
+        take_signals(session, now);
+        bool is_last =
+            command_wait(&session->command, 0) || (session->stopped && now - session->stopped >= TIME_TO_END);
         collector->snapshot_wanted |= is_last && !session->request->trigger;
         if (!collector_round(collector, err))
             return false;
         if (is_last || collector->writer->sink.failed)
             return true;
         if (collector->has_started && now - flushed >= FLUSH_INTERVAL) {
+            images_write(collector->sideband.files.watched, collector->writer);
             writer_flush(collector->writer);
             flushed = now;
         }
@@ -131,12 +133,12 @@ static bool follow_command(struct session *session, struct err *err)
 
 static bool check_points(const struct session *session, struct err *err)
 {
-    const struct sideband *sideband = &session->collector.sideband;
+    const struct mapped_files *files = &session->collector.sideband.files;
     const struct emulate_request *request = session->request;
     for (uint32_t point = 0; point < POINT_COUNT; point++)
-        if (sideband->point_names[point] && !sideband->point_found[point])
+        if (files->point_names[point] && !files->point_found[point])
             return err_set(err, "no function %s in %s or in anything that it loaded",
-                           sideband->point_names[point], request->command[0]);
+                           files->point_names[point], request->command[0]);
     if (request->trigger && !session->shared->triggered)
         tool_warn("%s was never entered%s", request->trigger,
                   session->collector.snapshot_count ? "" : ", so there is no trace");
@@ -149,8 +151,10 @@ static bool record(struct session *session, struct writer *writer, struct err *e
 {
     struct collector *collector = &session->collector;
     collector_init(collector, session->request, session->shared, writer);
+    struct images *watched = collector->sideband.files.watched;
+    bool is_whole_file = output_start(&writer->sink) == 0;
     bool good = follow_command(session, err);
-    if (good && !collector->has_started && !session->deadline)
+    if (good && !collector->has_started && !session->stopped)
         good = err_set(err, "cannot emulate %s: %s did not start it with the plugin %s",
                        session->request->command[0], session->shared->emulator.qemu,
                        session->shared->emulator.plugin);
@@ -161,9 +165,13 @@ static bool record(struct session *session, struct writer *writer, struct err *e
     command_end(&session->command, SIGTERM);
 
     if (good || collector->has_started) {
+        images_finish(watched);
+        images_write(watched, writer);
         struct rec_end end = command_end_record(session->command.status, collector->time, !good);
         writer_put(writer, &end.head);
         writer_flush(writer);
+        if (is_whole_file && images_came_late(watched))
+            hoist_carried_files(writer);
     }
     collector_deinit(collector);
     return good;
@@ -183,7 +191,7 @@ bool emulate_run(const struct emulate_request *request, struct writer *writer, i
         if (good)
             *wait_status = session.command.status;
         unshare_memory(session.shared);
-        unblock(SIGPIPE);
+        release_pipe_signal();
     }
     launch_deinit(&launch);
     return good;

@@ -38,22 +38,29 @@ void backlog_trim(struct backlog *backlog, size_t limit)
     backlog->is_cut |= dropped > 0;
 }
 
+static void put_piece(const struct backlog *backlog, struct writer *writer, size_t start, size_t size,
+                      uint32_t flags)
+{
+    struct rec_aux aux = {.head = thread_head(REC_AUX, backlog->pid, backlog->tid, backlog->time),
+                          .queue = backlog->number,
+                          .format = backlog->format,
+                          .flags =
+                              (uint8_t)(flags | (backlog->format == AUX_CORESIGHT ? AUX_UNFORMATTED : 0)),
+                          .offset = backlog->offset + start,
+                          .counter = backlog->time};
+    REC_APPEND(writer_buffer(writer), aux, {&aux.data, backlog->kept.at + start, size});
+}
+
 void backlog_write(struct backlog *backlog, struct writer *writer)
 {
-    bool is_etm = backlog->format == AUX_CORESIGHT;
+    /* Unless the piece says that it continues, a CoreSight decoder starts afresh. */
+    bool continues = backlog->has_written && !backlog->is_cut;
+    if (backlog->has_written && backlog->is_cut)
+        put_piece(backlog, writer, 0, 0, AUX_CONTINUED | AUX_LOST_AFTER);
     for (size_t done = 0; done < backlog->kept.count; done += AUX_PIECE_MAX) {
-        /* A CoreSight decoder starts afresh at every other piece. */
-        bool continues = done || (is_etm && backlog->offset && !backlog->is_cut);
-        struct rec_aux aux = {.head = thread_head(REC_AUX, backlog->pid, backlog->tid, backlog->time),
-                              .queue = backlog->number,
-                              .format = backlog->format,
-                              .flags =
-                                  (uint8_t)((is_etm ? AUX_UNFORMATTED : 0) | (continues ? AUX_CONTINUED : 0) |
-                                            (backlog->is_cut ? AUX_SNAPSHOT : 0)),
-                              .offset = backlog->offset + done,
-                              .counter = backlog->time};
-        REC_APPEND(writer_buffer(writer), aux,
-                   {&aux.data, backlog->kept.at + done, MIN(backlog->kept.count - done, AUX_PIECE_MAX)});
+        put_piece(backlog, writer, done, MIN(backlog->kept.count - done, AUX_PIECE_MAX),
+                  continues ? AUX_CONTINUED : 0);
+        continues = backlog->has_written = true;
     }
     backlog->offset += backlog->kept.count;
     backlog->kept.count = backlog->syncs.count = 0;

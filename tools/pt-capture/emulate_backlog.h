@@ -12,6 +12,7 @@ struct backlog {
     uint64_t time;        /* nothing that was read is later */
     uint64_t offset;      /* of `kept` in the thread's whole trace */
     bool is_cut;          /* the trace before `kept` was dropped */
+    bool has_written;
     struct bytes kept;
     VEC(size_t) syncs; /* where chunks start in `kept` */
 };

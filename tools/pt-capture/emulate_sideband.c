@@ -1,12 +1,10 @@
 #include "emulate_sideband.h"
 
 #include "base/tool.h"
-#include "carry.h"
 #include "machine.h"
+#include "perfdata/convert.h"
 
 #include <elf.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* An ETMv4.0 unit for AArch64 with 64-bit timestamps, which does not speculate. */
 enum {
@@ -53,12 +51,8 @@ static void describe_unit(struct bytes *into, uint16_t machine)
 void sideband_init(struct sideband *sideband, const struct emulate_request *request, struct shared *shared,
                    struct writer *writer)
 {
-    *sideband = (struct sideband){.writer = writer,
-                                  .shared = shared,
-                                  .point_names = {[POINT_TRIGGER] = request->trigger,
-                                                  [POINT_START] = request->start_at,
-                                                  [POINT_STOP] = request->stop_at}};
-    clock_gettime(CLOCK_REALTIME_COARSE, &sideband->start);
+    *sideband = (struct sideband){.writer = writer, .shared = shared};
+    mapped_files_init(&sideband->files, request, writer);
     struct rec_header header = header_create(0);
     header.machine = shared->emulator.machine;
     header.word_size = sizeof(uint64_t);
@@ -72,8 +66,8 @@ void sideband_init(struct sideband *sideband, const struct emulate_request *requ
 void sideband_deinit(struct sideband *sideband)
 {
     table_deinit(&sideband->tickets);
-    table_deinit(&sideband->images);
-    table_deinit(&sideband->point_offsets);
+    table_deinit(&sideband->copies);
+    mapped_files_deinit(&sideband->files);
 }
 
 void sideband_clock(struct sideband *sideband, uint64_t time, uint64_t monotonic)
@@ -106,11 +100,6 @@ static struct rec_map map_of(const struct message *message, enum image_kind kind
                             .kind = (uint8_t)kind};
 }
 
-static void put_map(struct sideband *sideband, struct rec_map *map, const char *name)
-{
-    REC_APPEND(writer_buffer(sideband->writer), *map, rec_string_part(&map->name, name));
-}
-
 static void take_code(struct sideband *sideband, const struct message *message, const char *data)
 {
     struct rec_map map = map_of(message, IMAGE_MEMORY);
@@ -118,57 +107,11 @@ static void take_code(struct sideband *sideband, const struct message *message, 
     map.flags = MAP_IS_CODE_ONLY;
     map.image = hash_bytes(data, message->size, map.start) | 1;
     struct rec_code code = {.head = rec_head(REC_CODE, 0, 0), .image = map.image, .offset = map.start};
-    if (is_first(&sideband->images, map.image))
+    if (is_first(&sideband->copies, map.image))
         REC_APPEND(writer_buffer(sideband->writer), code, {&code.bytes, data, message->size});
     /* A jitdump's record for this code is older, and must convert to an earlier time. */
     sideband_clock(sideband, message->time, message->monotonic);
-    put_map(sideband, &map, "//anon");
-}
-
-/* -1 unless `path` is the file that the message means. */
-static int open_same(const char *path, const struct map_message *wanted, struct stat *status)
-{
-    struct err ignored;
-    int fd = file_open_regular(path, &ignored);
-    if (fd < 0 ||
-        (fstat(fd, status) == 0 && status->st_dev == wanted->device && status->st_ino == wanted->inode))
-        return fd;
-    close(fd);
-    return -1;
-}
-
-static bool is_before(struct timespec a, struct timespec b)
-{
-    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
-}
-
-static void take_file(struct sideband *sideband, const struct message *message, const char *path)
-{
-    struct rec_map map = map_of(message, IMAGE_FILE);
-    struct stat status;
-    char *link = mem_format("/proc/%d/fd/%d", message->tid, message->map.fd);
-    int by_path = open_same(path, &message->map, &status);
-    int fd = by_path >= 0 ? by_path : open_same(link, &message->map, &status);
-    struct file_answer answer = {.is_readable = fd >= 0 && read_build_id(fd, &map)};
-    map.inode = message->map.inode;
-    map.image = image_key(path, map.build_id, map.build_id_size, map.inode);
-
-    /* A file that the command has made is likely to be gone or replaced by the time it is decoded. */
-    if (answer.is_readable && (by_path < 0 || is_before(sideband->start, status.st_ctim))) {
-        struct err err;
-        uint64_t version = hash_bytes(&status.st_mtim, sizeof status.st_mtim, map.inode);
-        if (!map.build_id_size)
-            map.image = image_key(path, NULL, 0, version);
-        answer.is_readable = (uint64_t)status.st_size <= CARRY_LIMIT &&
-                             (!is_first(&sideband->images, map.image) ||
-                              carry_file(writer_outlet(sideband->writer), map.image, fd, &err));
-    }
-    put_map(sideband, &map, path);
-    if (message->map.slot < SLOT_LIMIT)
-        sideband->shared->slots[message->map.slot].answer = answer;
-    if (fd >= 0)
-        close(fd);
-    free(link);
+    REC_APPEND(writer_buffer(sideband->writer), map, rec_string_part(&map.name, "//anon"));
 }
 
 void sideband_take(struct sideband *sideband, const struct message *message, const char *data)
@@ -184,11 +127,13 @@ void sideband_take(struct sideband *sideband, const struct message *message, con
         if (!message->fork.ticket || is_first(&sideband->tickets, message->fork.ticket))
             REC_APPEND_FIXED(writer_buffer(sideband->writer), fork);
     } else if (message->kind == MESSAGE_FILE) {
-        take_file(sideband, message, data);
+        struct file_answer answer =
+            mapped_files_add(&sideband->files, map_of(message, IMAGE_FILE), &message->map, data);
+        if (message->map.slot < SLOT_LIMIT)
+            sideband->shared->slots[message->map.slot].answer = answer;
     } else if (message->kind == MESSAGE_ANONYMOUS) {
         struct rec_map map = map_of(message, IMAGE_ANON);
-        map.image = image_key("//anon", NULL, 0, (uint64_t)message->pid);
-        put_map(sideband, &map, "//anon");
+        map_append(writer_buffer(sideband->writer), &map, "//anon");
     } else if (message->kind == MESSAGE_CODE) {
         take_code(sideband, message, data);
     } else if (message->kind == MESSAGE_NO_SLOT) {

@@ -1,21 +1,15 @@
 /* Turns the plugin's messages into records. */
 #pragma once
 
-#include "base/hash.h"
-#include "emulate.h"
-#include "emulate_shared.h"
+#include "emulate_files.h"
 
 struct sideband {
     struct writer *writer;
     struct shared *shared;
-    struct timespec start;  /* of the recording, by the wall clock */
+    struct mapped_files files;
     struct rec_clock clock; /* the last one written */
     struct table tickets;   /* of the forks that are written */
-    struct table images;    /* whose bytes are written */
-
-    const char *point_names[POINT_COUNT]; /* NULL if not asked for */
-    bool point_found[POINT_COUNT];
-    struct table point_offsets; /* (image, point) to one more than the offset, or to UINT64_MAX */
+    struct table copies;    /* the images of code that is written */
 };
 
 /* Writes the records that open the stream. */

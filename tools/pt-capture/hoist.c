@@ -3,7 +3,16 @@
 #include "stream/reader.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+off_t output_start(const struct sink *sink)
+{
+    struct stat status;
+    if (sink->path)
+        return stat(sink->path, &status) < 0 || S_ISREG(status.st_mode) ? 0 : -1;
+    return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : -1;
+}
 
 static bool goes_first(const struct rec *rec)
 {

@@ -7,5 +7,7 @@
 
 #include "stream/writer.h"
 
+/* How many bytes will be in the output ahead of the stream; -1 if it is no regular file. */
+off_t output_start(const struct sink *sink);
 /* Rewrites the finished recording, which must be all that a regular file holds. */
 void hoist_carried_files(struct writer *writer);

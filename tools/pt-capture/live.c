@@ -211,22 +211,13 @@ static void finish(struct session *session)
     REC_APPEND_FIXED(spill_buffer(session->spill), end);
 }
 
-/* How many bytes will be in the output ahead of the stream; -1 if it is no regular file. */
-static off_t output_start(const struct options *options)
-{
-    struct stat status;
-    if (!options_write_to_stdout(options))
-        return stat(options->output.path, &status) < 0 || S_ISREG(status.st_mode) ? 0 : -1;
-    return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : -1;
-}
-
 bool live_run(struct plan *plan, struct writer *writer, int *wait_status, struct err *err)
 {
     struct session session = {.plan = plan, .command = {.gate = -1, .status = STATUS_NONE}};
     bool good = start(&session, writer, err);
     if (good) {
         /* A decoder that is traced makes more work for itself than it can do, so it waits until the end. */
-        off_t ahead = output_start(plan->options);
+        off_t ahead = output_start(&writer->sink);
         if (ahead >= 0 || !plan->format || !options_cpu_wide(plan->options) || plan->options->snapshot)
             spill_release(session.spill);
         spill_flush(session.spill);

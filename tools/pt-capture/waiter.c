@@ -1,12 +1,11 @@
 #include "waiter.h"
 
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
-static sigset_t stop_set(void)
+sigset_t waiter_stop_signals(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -23,7 +22,7 @@ static sigset_t stop_set(void)
 
 bool waiter_init(struct waiter *waiter, struct err *err)
 {
-    sigset_t set = stop_set();
+    sigset_t set = waiter_stop_signals();
     sigaddset(&set, SIGCHLD);
     sigaddset(&set, SIGUSR2);
     pthread_sigmask(SIG_BLOCK, &set, NULL);
@@ -42,7 +41,7 @@ void waiter_deinit(struct waiter *waiter)
 void waiter_release_signals(void)
 {
     /* One that is already waiting is a repeat: timeout(1) signals its child, and then its whole group. */
-    sigset_t set = stop_set();
+    sigset_t set = waiter_stop_signals();
     while (sigtimedwait(&set, NULL, &(struct timespec){0}) > 0)
         continue;
     signal(SIGINT, SIG_DFL);

@@ -3,6 +3,8 @@
 
 #include "counters.h"
 
+#include <signal.h>
+
 struct waiter {
     int signal_fd;
     VEC(struct pollfd) fds;
@@ -15,6 +17,8 @@ struct signals_seen {
     bool snapshot, child;
 };
 
+/* The signals that end a recording. */
+sigset_t waiter_stop_signals(void);
 /* From here on those signals are only seen through the waiter. */
 bool waiter_init(struct waiter *waiter, struct err *err);
 /* Also takes all zeros. */

@@ -2,6 +2,8 @@
 
 #include "base/parse.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/uio.h>
@@ -18,6 +20,8 @@ bool process_attach(int32_t segment)
     if (shmctl(segment, IPC_STAT, &status) < 0 || status.shm_segsz != sizeof(struct shared))
         return false;
     struct shared *shared = shmat(segment, NULL, 0);
+    if ((intptr_t)shared == -1 && errno == ENOMEM)
+        fprintf(stderr, "pt-capture: process %d is not traced: its limit on memory is too low\n", getpid());
     if ((intptr_t)shared == -1 || shared->magic != SHARED_MAGIC)
         return false;
     madvise(shared, sizeof *shared, MADV_DONTDUMP);

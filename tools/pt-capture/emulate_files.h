@@ -1,0 +1,25 @@
+/* The files that emulated processes map: their identity, their bytes where needed, and the points in them. */
+#pragma once
+
+#include "base/hash.h"
+#include "emulate.h"
+#include "emulate_shared.h"
+
+struct mapped_files {
+    struct writer *writer;
+    struct timespec start; /* of the recording, by the clock of file times */
+    struct table carried;
+    struct images *watched;
+
+    const char *point_names[POINT_COUNT]; /* NULL if not asked for */
+    bool point_found[POINT_COUNT];
+    struct table point_offsets; /* (image, point) to one more than the offset; UINT64_MAX if it has none */
+};
+
+void mapped_files_init(struct mapped_files *files, const struct emulate_request *request,
+                       struct writer *writer);
+void mapped_files_deinit(struct mapped_files *files);
+
+/* Completes `map` and writes it. */
+struct file_answer mapped_files_add(struct mapped_files *files, struct rec_map map,
+                                    const struct map_message *message, const char *path);
