@@ -41,8 +41,8 @@ static size_t add_chain(const struct rec_sample *sample, struct stack *stack)
             stack->is_cut = true;
             break;
         }
-        if (!is_sampled && chain[i])
-            *next++ = (struct stack_frame){chain[i], mode, is_return};
+        if (!is_sampled)
+            *next++ = (struct stack_frame){chain[i], mode, is_return && chain[i]};
         is_return = true;
     }
     stack->frames.count = (size_t)(next - stack->frames.at);

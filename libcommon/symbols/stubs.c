@@ -1,7 +1,6 @@
 /* PLT stubs. Each is named after the relocation of the GOT slot that its code jumps through. */
 #include "base/hash.h"
 #include "functions.h"
-#include "names.h"
 
 #include <limits.h>
 
@@ -31,10 +30,14 @@ struct stub_reader {
     struct table targets; /* the address of a slot, to the name of its function */
 };
 
-static const char *function_at(struct ranges *names, uint64_t address)
+/* Of a resolver's names, the shortest is the one that callers use: "strlen", not "__strlen_ifunc". */
+static const char *function_at(const struct ranges *names, uint64_t address)
 {
-    const struct range *found = ranges_find(names, address);
-    return found && found->start == address ? names_choose(names, found)->name : NULL;
+    const char *name = NULL;
+    for (size_t i = ranges_rank(names, address); i-- && names->at[i].start == address;)
+        if (!name || strlen(names->at[i].name) < strlen(name))
+            name = names->at[i].name;
+    return name;
 }
 
 static bool read_relocation(Elf_Data *data, int index, GElf_Rela *relocation)
