@@ -56,7 +56,7 @@ static inline struct cursor cursor_part(struct cursor *cursor, uint64_t size)
 static inline const char *cursor_string(struct cursor *cursor)
 {
     size_t left = cursor_left(cursor);
-    const uint8_t *text = cursor_take(cursor, (left ? strnlen((const char *)cursor->at, left) : 0) + 1);
+    const uint8_t *text = cursor_take(cursor, (cursor->at ? strnlen((const char *)cursor->at, left) : 0) + 1);
     return text ? (const char *)text : "";
 }
 

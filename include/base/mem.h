@@ -64,8 +64,7 @@ __attribute__((returns_nonnull)) void *vec_enlarge(void *at, size_t *capacity, s
 #define VEC_LAST(vec) ((vec).at[(vec).count - 1])
 /* Loops with `item` pointing at each element. */
 #define VEC_EACH(item, vec)                                                                                  \
-    for (__typeof__(*(vec).at) *item = (vec).at; (item) && (item) < (vec).at + (vec).count;                  \
-         (item)++) /* NOLINT(bugprone-macro-parentheses) */
+    for (__typeof__ (*(vec).at)(*(item)) = (vec).at; (item) && (item) < (vec).at + (vec).count; (item)++)
 #define VEC_SORT(vec, compare)                                                                               \
     ((vec).count ? qsort((vec).at, (vec).count, sizeof *(vec).at, compare) : (void)0)
 #define VEC_FREE(vec) (free((vec).at), (vec).at = NULL, (void)((vec).count = (vec).capacity = 0))
