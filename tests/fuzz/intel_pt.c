@@ -16,20 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                      choice & 8 ? "filter 0x0/0x100@user64" : "");
     recorded_info(&recorded, INFO_CPUID, cpus[choice & 3]);
     model_program_map(&program, &recorded, TEST_PID);
-
-    struct rec_aux aux = recorded_piece(AUX_INTEL_PT, UINT32_MAX);
-    struct rec watermark = rec_head(REC_WATERMARK, 0, UINT32_MAX);
-    size_t split = 1 + size / 2;
-    aux.flags = choice >> 4 & (AUX_LOST_AFTER | AUX_SNAPSHOT);
-    aux.head.cpu = choice & 0x40 ? 0 : ID_NONE;
-    recorded_aux(&recorded, aux, data + 1, split - 1);
-    if (choice & 0x80)
-        recorded_put(&recorded, &watermark, sizeof watermark);
-    recorded_aux(&recorded, aux, data + split, size - split);
-
-    struct decoded decoded = recorded_decode(&recorded, 1);
-    decoded_deinit(&decoded);
-    recorded_deinit(&recorded);
+    recorded_decode_noise(&recorded, recorded_piece(AUX_INTEL_PT, UINT32_MAX), choice, data + 1, size - 1);
     model_program_deinit(&program);
     return 0;
 }

@@ -186,3 +186,19 @@ void decoded_deinit(struct decoded *decoded)
 {
     VEC_FREE(decoded->instructions);
 }
+
+void recorded_decode_noise(struct recorded *recorded, struct rec_aux aux, uint8_t choice, const uint8_t *data,
+                           size_t size)
+{
+    struct rec watermark = rec_head(REC_WATERMARK, 0, aux.head.time);
+    aux.flags |= choice >> 4 & (AUX_LOST_AFTER | AUX_SNAPSHOT);
+    aux.head.cpu = choice & 0x40 ? 0 : ID_NONE;
+    recorded_aux(recorded, aux, data, size / 2);
+    if (choice & 0x80)
+        recorded_put(recorded, &watermark, sizeof watermark);
+    aux.flags |= aux.flags & (AUX_LOST_AFTER | AUX_SNAPSHOT) ? 0 : AUX_CONTINUED;
+    recorded_aux(recorded, aux, data + size / 2, size - size / 2);
+    struct decoded decoded = recorded_decode(recorded, 1);
+    decoded_deinit(&decoded);
+    recorded_deinit(recorded);
+}

@@ -43,3 +43,8 @@ struct decoded {
 /* The recording can be added to and decoded again. */
 struct decoded recorded_decode(const struct recorded *recorded, uint32_t thread_count);
 void decoded_deinit(struct decoded *decoded);
+
+/* For fuzzers: decodes any bytes as two pieces like `aux`. The high four bits of `choice` say how they come.
+ */
+void recorded_decode_noise(struct recorded *recorded, struct rec_aux aux, uint8_t choice, const uint8_t *data,
+                           size_t size);

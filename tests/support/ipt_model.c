@@ -3,29 +3,9 @@
 #include "support/check.h"
 
 enum {
-    USER_64,
-    USER_32,
-    KERNEL,
-    LINE_COUNT = 600,
     HARDWARE_RETURNS = 64,
     LONG_TNT_BITS = 47,
     SHORT_TNT_BITS = 6
-};
-
-enum operation {
-    NOP,
-    LONG_NOP,
-    BY_MODE,
-    PTWRITE,
-    JCC,
-    JMP,
-    CALL,
-    CALL_NEXT,
-    CALL_INDIRECT,
-    JMP_INDIRECT,
-    RET,
-    FAR_JMP,
-    SYSCALL
 };
 
 static const struct {

@@ -5,8 +5,28 @@
 #include "support/libipt.h"
 
 enum {
-    MODEL_IMAGE_COUNT = 3
-}; /* a 64-bit program, a 32-bit one, and a kernel */
+    USER_64,
+    USER_32,
+    KERNEL,
+    MODEL_IMAGE_COUNT,
+    LINE_COUNT = 600,
+};
+
+enum operation {
+    NOP,
+    LONG_NOP,
+    BY_MODE,
+    PTWRITE,
+    JCC,
+    JMP,
+    CALL,
+    CALL_NEXT,
+    CALL_INDIRECT,
+    JMP_INDIRECT,
+    RET,
+    FAR_JMP,
+    SYSCALL
+};
 
 struct model_line {
     uint32_t offset, target; /* of the instruction; the line that it branches to */

@@ -1,0 +1,9 @@
+/* Runs the random x86 programs of ipt_model.h with random choices, and records their branches as BTS does. */
+#pragma once
+
+#include "support/ipt_model.h"
+
+/* Appends the records of about `count` instructions to `trace`, and those to `truth`. */
+void bts_model_run(const struct model_program *program, bool traces_kernel, uint64_t seed, uint32_t count,
+                   struct bytes *trace, struct decoded *truth);
+void bts_put(struct bytes *trace, uint64_t from, uint64_t to);
