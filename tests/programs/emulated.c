@@ -92,8 +92,8 @@ static void take_timer_signals(void)
 {
     uint32_t rounds = 0;
     signal(SIGALRM, on_signal);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL);
-    for (; handled < 100; rounds++)
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);
+    for (; handled < 50; rounds++)
         work(1000);
     signal(SIGALRM, SIG_IGN);
     printf("%u %d\n", rounds, handled);
