@@ -77,6 +77,8 @@ struct profile {
 
 /* The options outlive the profile, and their selection is the caller's to free. */
 struct profile *profile_open(const struct profile_options *options, struct err *err);
+/* `idle` is called before waiting for a pipe: a tool that streams writes what it holds. */
+void profile_on_idle(struct profile *profile, void (*idle)(void *context), void *context);
 /* False at the end, or after a failure. */
 bool profile_next(struct profile *profile, struct item *item);
 /*

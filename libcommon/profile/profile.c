@@ -60,6 +60,12 @@ struct profile *profile_open(const struct profile_options *options, struct err *
     return profile;
 }
 
+void profile_on_idle(struct profile *profile, void (*idle)(void *context), void *context)
+{
+    VEC_EACH (input, profile->state->inputs)
+        input_on_idle(*input, idle, context);
+}
+
 void profile_fail(struct profile *profile, const struct err *err)
 {
     struct profile_state *state = profile->state;

@@ -55,7 +55,7 @@ static bool parse_list(struct column_choice *choice, char *list, struct err *err
             return err_set(err, "there is no event type '%s': use hw, sw, trace, raw, break or synth", name);
         classes = UINT32_C(1) << class;
         choice->names_a_class = true;
-    } else if (!*list) {
+    } else if (!list[strspn(list, ",")]) {
         return err_set(err, "the list of fields is empty");
     }
     if (*list != '+' && *list != '-') {

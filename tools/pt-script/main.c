@@ -132,11 +132,15 @@ static const struct argp argp = {
     .parser = parse_option,
     .doc = "Lists the samples and branches of a recording in time order, one to a line.\v"
            "Fields: comm, pid, tid, cpu, misc, time, period, event, flags, depth, ip, sym, symoff, dso, "
-           "srcline, "
-           "addr, addr_sym, addr_symoff, addr_dso, trace (or synth), fields, data_src, weight, phys_addr, "
-           "counters, uregs, brstack, brstacksym, brstackoff, callchain.",
+           "srcline, addr, addr_sym, addr_symoff, addr_dso, trace (or synth), fields, data_src, weight, "
+           "phys_addr, counters, uregs, brstack, brstacksym, brstackoff, callchain.",
     .children = (const struct argp_child[]){{.argp = &profile_argp}, {0}},
 };
+
+static void flush(void *out)
+{
+    out_flush(out);
+}
 
 static enum tool_status list_records(const struct options *options, struct out *out)
 {
@@ -145,6 +149,7 @@ static enum tool_status list_records(const struct options *options, struct out *
         input_open(options->profile.paths, options->profile.path_count, options->profile.output_path, &err);
     if (!input)
         return tool_fail(&err);
+    input_on_idle(input, flush, out);
     raw_list(input, options->listing.format == FORMAT_JSON, out);
     out_flush(out);
     return input_close(input);
@@ -156,6 +161,7 @@ static enum tool_status list_events(const struct options *options, struct out *o
     struct profile *profile = profile_open(&options->profile, &err);
     if (!profile)
         return tool_fail(&err);
+    profile_on_idle(profile, flush, out);
     bool listed = listing_write(&options->listing, profile, out, &err);
     out_flush(out);
     enum tool_status status = profile_close(profile);

@@ -150,15 +150,9 @@ static void put_record(const struct lister *lister, const struct rec *rec)
     out_text(lister->out, lister->as_json ? "}\n" : "\n");
 }
 
-static void flush(void *out)
-{
-    out_flush(out);
-}
-
 void raw_list(struct input *input, bool as_json, struct out *out)
 {
     const struct lister lister = {out, as_json};
-    input_on_idle(input, flush, out);
     for (const struct rec *rec; !out->sink.failed && (rec = input_next(input));)
         put_record(&lister, rec);
 }
