@@ -58,3 +58,25 @@ static inline int check_run(const struct check_case *cases, size_t count, int ar
     fprintf(stderr, "%s: no such case\n", argv[0]);
     return 2;
 }
+
+struct check_property {
+    const char *name;
+    void (*run)(uint64_t seed);
+    uint64_t seeds, stride;
+};
+
+/* The same for a property, with each of its seeds. A second argument is another number of them. */
+static inline int check_properties(const struct check_property *properties, size_t count, int argc, char **argv)
+{
+    for (const struct check_property *property = properties; argc >= 2 && count--; property++) {
+        if (strcmp(property->name, argv[1]) != 0)
+            continue;
+        for (uint64_t i = 0; i < (argc > 2 ? strtoull(argv[2], NULL, 10) : property->seeds); i++) {
+            fprintf(stderr, "seed %" PRIu64 "\n", i * property->stride);
+            property->run(i * property->stride);
+        }
+        return 0;
+    }
+    fprintf(stderr, "%s: no such property\n", argv[0]);
+    return 2;
+}

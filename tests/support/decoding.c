@@ -187,6 +187,16 @@ void decoded_deinit(struct decoded *decoded)
     VEC_FREE(decoded->instructions);
 }
 
+void decoded_check_addresses(const struct decoded *actual, const struct decoded *truth)
+{
+    if (actual->gap_count)
+        fprintf(stderr, "%s\n", actual->last_gap.text);
+    for (size_t i = 0; i < MIN(actual->instructions.count, truth->instructions.count); i++)
+        CHECK_EQUAL(actual->instructions.at[i].address, truth->instructions.at[i].address);
+    CHECK_EQUAL(actual->gap_count, 0);
+    CHECK_EQUAL(actual->instructions.count, truth->instructions.count);
+}
+
 void recorded_decode_noise(struct recorded *recorded, struct rec_aux aux, uint8_t choice, const uint8_t *data,
                            size_t size)
 {

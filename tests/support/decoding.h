@@ -43,6 +43,8 @@ struct decoded {
 /* The recording can be added to and decoded again. */
 struct decoded recorded_decode(const struct recorded *recorded, uint32_t thread_count);
 void decoded_deinit(struct decoded *decoded);
+/* Fails unless the same instructions ran, with no gap. */
+void decoded_check_addresses(const struct decoded *actual, const struct decoded *truth);
 
 /* For fuzzers: decodes any bytes as two pieces like `aux`. The high four bits of `choice` say how they come.
  */

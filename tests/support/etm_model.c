@@ -118,7 +118,8 @@ static void branch(struct etm_model *model, const struct arm_line *line, struct 
             memmove(model->returns.at, model->returns.at + 1, --model->returns.count * sizeof next);
         VEC_PUSH(model->returns, next);
     }
-    if (operation < ARM_CALL_INDIRECT)
+    /* ETMv3 has an address for every change of instruction set. */
+    if (operation < (model->options.protocol == ETM_V3 ? ARM_EXCHANGE : ARM_CALL_INDIRECT))
         return;
     if (model->options.has_return_stack && !is_call && operation != ARM_EXCEPTION_RETURN &&
         model->returns.count && memcmp(&VEC_LAST(model->returns), &model->place, sizeof next) == 0)

@@ -8,20 +8,10 @@ enum {
     LONG_RUN = 400000 /* instructions that make several jobs */
 };
 
-static void check_addresses(const struct decoded *actual, const struct decoded *truth)
-{
-    for (size_t i = 0; i < MIN(actual->instructions.count, truth->instructions.count); i++)
-        CHECK_EQUAL(actual->instructions.at[i].address, truth->instructions.at[i].address);
-    CHECK_EQUAL(actual->gap_count, 0);
-    CHECK_EQUAL(actual->instructions.count, truth->instructions.count);
-}
-
 static void check_flow(const struct recorded *recorded, uint32_t threads, const struct decoded *truth)
 {
     struct decoded actual = recorded_decode(recorded, threads);
-    if (actual.gap_count)
-        fprintf(stderr, "%s\n", actual.last_gap.text);
-    check_addresses(&actual, truth);
+    decoded_check_addresses(&actual, truth);
     CHECK_EQUAL(actual.branches, truth->branches);
     static const enum mark_kind counted[] = {MARK_ASYNC, MARK_TX_ABORT, MARK_TRANSACTION, MARK_PTWRITE};
     for (size_t i = 0; i < COUNT_OF(counted); i++)
@@ -71,7 +61,7 @@ static void agrees_with_libipt(uint64_t seed)
     struct model *model = &fixture.model;
     model_run(model, TEST_PID, START, 20000);
     struct decoded second_opinion = libipt_decode(&model->packets.bytes, fixture.program.images, 0);
-    check_addresses(&second_opinion, &model->truth);
+    decoded_check_addresses(&second_opinion, &model->truth);
     decoded_deinit(&second_opinion);
     recorded_aux(&fixture.recorded, recorded_piece(AUX_INTEL_PT, model->tsc), model->packets.bytes.at,
                  model->packets.bytes.count);
@@ -136,7 +126,7 @@ static void snapshot_starts_anywhere(uint64_t seed)
     struct decoded expected = libipt_decode(&rest, fixture.program.images, 0);
     struct decoded actual = recorded_decode(&fixture.recorded, 1);
     CHECK(expected.instructions.count > 0);
-    check_addresses(&actual, &expected);
+    decoded_check_addresses(&actual, &expected);
     decoded_deinit(&expected);
     decoded_deinit(&actual);
     fixture_deinit(&fixture);
@@ -185,24 +175,10 @@ static void threads_migrate(uint64_t seed)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(uint64_t seed);
-        uint64_t seeds, stride;
-    } properties[] = {
+    static const struct check_property properties[] = {
         {"libipt", agrees_with_libipt, 64, 1}, {"split", splits_anywhere, 4, 19},
         {"overlap", snapshots_overlap, 4, 19}, {"snapshot", snapshot_starts_anywhere, 16, 5},
         {"migrate", threads_migrate, 2, 11},
     };
-    CHECK(argc == 2);
-    for (size_t i = 0; i < COUNT_OF(properties); i++) {
-        if (strcmp(argv[1], properties[i].name) != 0)
-            continue;
-        for (uint64_t k = 0; k < properties[i].seeds; k++) {
-            fprintf(stderr, "seed %" PRIu64 "\n", k * properties[i].stride);
-            properties[i].run(k * properties[i].stride);
-        }
-        return 0;
-    }
-    return 2;
+    return check_properties(properties, COUNT_OF(properties), argc, argv);
 }

@@ -4,10 +4,10 @@
  */
 #include "perfdata/input.h"
 #include "support/check.h"
+#include "support/libopencsd.h"
 #include "symbols/symbols.h"
 
 #include <intel-pt.h>
-#include <opencsd/c_api/opencsd_c_api.h>
 
 struct trace {
     struct rec_aux last;
@@ -24,8 +24,9 @@ struct count {
     uint64_t instructions;
 };
 
-static size_t read_code(struct count *count, uint64_t address, uint8_t *into, size_t size)
+static size_t read_code(void *context, uint64_t address, uint8_t *into, size_t size)
 {
+    struct count *count = context;
     const struct rec *head = &count->trace->last.head;
     if (address < count->range.start || address >= count->range.end) {
         struct space *space = recording_space(count->recording, head->pid, head->time);
@@ -68,45 +69,6 @@ static void count_with_libipt(struct count *count)
     pt_insn_free_decoder(decoder);
 }
 
-static uint32_t read_for_opencsd(const void *count, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
-                                 uint32_t size, uint8_t *into)
-{
-    (void)space;
-    return (uint32_t)read_code((struct count *)count, address, into, MIN(size, sizeof(uint32_t)));
-}
-
-static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t index, uint8_t id,
-                                         const ocsd_generic_trace_elem *element)
-{
-    (void)index, (void)id;
-    CHECK(element->elem_type != OCSD_GEN_TRC_ELEM_ADDR_NACC);
-    if (element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE)
-        ((struct count *)context)->instructions += element->num_instr_range;
-    return OCSD_RESP_CONT;
-}
-
-static void count_with_opencsd(struct count *count)
-{
-    dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-    ocsd_etmv4_cfg config = {.reg_configr = count->unit.config,
-                             .reg_traceidr = count->unit.trace_id,
-                             .reg_idr0 = count->unit.idr0,
-                             .reg_idr1 = count->unit.idr1,
-                             .reg_idr2 = count->unit.idr2,
-                             .arch_ver = ARCH_V8,
-                             .core_prof = profile_CortexA};
-    uint8_t id;
-    uint32_t used, size = (uint32_t)count->trace->bytes.count;
-    CHECK(!ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, OCSD_CREATE_FLG_FULL_DECODER, &config, &id));
-    CHECK(!ocsd_dt_set_gen_elem_outfn(tree, take_element, count));
-    CHECK(!ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_for_opencsd, count));
-    CHECK_EQUAL(ocsd_dt_process_data(tree, OCSD_OP_DATA, 0, size, count->trace->bytes.at, &used),
-                OCSD_RESP_CONT);
-    CHECK_EQUAL(used, size);
-    CHECK_EQUAL(ocsd_dt_process_data(tree, OCSD_OP_EOT, 0, 0, NULL, NULL), OCSD_RESP_CONT);
-    ocsd_destroy_dcd_tree(tree);
-}
-
 int main(int argc, char **argv)
 {
     struct err err;
@@ -142,7 +104,7 @@ int main(int argc, char **argv)
         if (trace->last.format == AUX_INTEL_PT)
             count_with_libipt(&count);
         else if (trace->last.format == AUX_CORESIGHT)
-            count_with_opencsd(&count);
+            count.instructions += libopencsd_count(&count.unit, &trace->bytes, read_code, &count, NULL);
         VEC_FREE(trace->bytes);
     }
     printf("%" PRIu64 "\n", count.instructions);

@@ -34,10 +34,8 @@ static bool resume(struct decoder *decoder)
 {
     struct etm_flow *flow = decoder->flow;
     if (flow->state == ETM_NEEDS_TARGET && decoder->has_return_stack) {
-        if (walker_return(decoder->walker))
-            flow->state = ETM_RUNNING;
-        else
-            etm_flow_note(flow, walker_lost_return(decoder->walker));
+        etm_flow_note(flow, walker_return(decoder->walker) ? WALK_DONE : walker_lost_return(decoder->walker));
+        walker_set_time(decoder->walker, flow->time);
     }
     return flow->state == ETM_RUNNING || (decoder->has_context && etm_flow_run(flow));
 }
@@ -99,7 +97,7 @@ static void on_lone_context(struct decoder *decoder, const struct etm4_packet *p
     struct walker *walker = decoder->walker;
     if (flow->state == ETM_PLACED ||
         (flow->state == ETM_RUNNING &&
-         (walker->blocks.nodes.at[walker->node].block.isa == ISA_A64) != decoder->parser.is_64_bit)) {
+         (walker_isa(walker) == ISA_A64) != decoder->parser.is_64_bit)) {
         flow->state = flow->state == ETM_RUNNING ? ETM_NEEDS_TARGET : flow->state;
         go(decoder);
     }

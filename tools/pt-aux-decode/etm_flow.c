@@ -66,6 +66,9 @@ void etm_flow_stop(struct etm_flow *flow)
     else if (flow->state >= ETM_RUNNING)
         walker_end(walker, walker->node ? walker_node_address(walker, walker->node) : 0);
     flow->state = ETM_NOWHERE;
+    /* Before tracing starts again, the thread may run on another CPU. */
+    if (flow->is_timed)
+        walker_close_batch(walker);
     walker_set_time(walker, flow->time);
 }
 
@@ -111,7 +114,7 @@ void etm_flow_exception(struct etm_flow *flow, uint64_t address, bool may_be_sys
     if (!etm_flow_run(flow))
         return;
     flow->address = address;
-    flow->isa = walker->blocks.nodes.at[walker->node].block.isa;
+    flow->isa = walker_isa(walker);
     if (may_be_syscall && run_syscall(flow, address)) {
         flow->state = ETM_IN_SYSCALL;
         return;

@@ -77,6 +77,12 @@ static void settle(struct opencsd_decoder *decoder)
         flow->state = ETM_NOWHERE;
 }
 
+static void go_astray(struct opencsd_decoder *decoder, const char *why)
+{
+    decoder->is_astray = true;
+    etm_flow_gap(decoder->flow, GAP_UNSUPPORTED, why);
+}
+
 static bool is_branch(ocsd_instr_type type)
 {
     return type == OCSD_INSTR_BR || type == OCSD_INSTR_BR_INDIRECT;
@@ -101,12 +107,16 @@ static void walk_range(struct opencsd_decoder *decoder, const ocsd_generic_trace
             return;
         if (branches &&
             (is_last ? !is_branch(range->last_i_type) : !decoder->has_sources || !walker_may_fall(block))) {
-            decoder->is_astray = true;
-            etm_flow_gap(flow, GAP_UNSUPPORTED, "OpenCSD ran past a branch: it may be too old for this code");
+            go_astray(decoder, "OpenCSD ran past a branch: it may be too old for this code");
             return;
         }
         bool taken = branches && is_last && range->last_instr_exec;
+        bool may_fall = walker_may_fall(block);
         etm_flow_note(flow, walker_step(walker, taken));
+        if (!taken && !may_fall && !walker_fell_through(walker)) {
+            flow->state = ETM_NOWHERE;
+            return;
+        }
         if (taken) {
             decoder->reached = walker->node ? walker_node_address(walker, walker->node) : 0;
             return;
@@ -125,9 +135,13 @@ static void go(struct opencsd_decoder *decoder, uint64_t address, enum isa isa)
 
 static void on_range(struct opencsd_decoder *decoder, const ocsd_generic_trace_elem *range)
 {
+    struct etm_flow *flow = decoder->flow;
     if (!decoder->is_astray) {
         go(decoder, range->st_addr, isa_of(range));
-        if (etm_flow_run(decoder->flow))
+        /* In ETMv3, OpenCSD forgets at the end of a packet that a call changed the instruction set. */
+        if (etm_flow_run(flow) && walker_isa(flow->walker) != isa_of(range))
+            go_astray(decoder, "OpenCSD reads the code in the wrong instruction set");
+        else if (flow->state == ETM_RUNNING)
             walk_range(decoder, range);
     }
     if (range->last_i_type == OCSD_INSTR_BR_INDIRECT && range->last_instr_exec)

@@ -15,7 +15,7 @@ struct path {
     uint32_t steps[PATH_MAX_STEPS], calls[PATH_MAX_CALLS];
     uint32_t count;
     const char *mismatch;
-    bool is_endless;
+    bool is_endless, carries_on;
 };
 
 static void allocate_memos(struct walker *walker, uint32_t bits)
@@ -107,8 +107,7 @@ static bool add_step(struct walker *walker, struct path *path)
         /* A system call has no atom: if it is taken, an exception says so. */
         bool has_atom = walker_takes_atom(walker, index);
         taken = has_atom && take_decision(memo) && is_branch;
-        if (!taken && !walker_may_fall(&block))
-            return fail(path, "a branch without a condition is marked as not taken");
+        path->carries_on = !taken && !walker_may_fall(&block);
     } else if (block.flags & BLOCK_CONDITIONAL) {
         if (!has_decision(memo))
             return fail(path, "the trace has a target where the code has a conditional branch");
@@ -120,7 +119,7 @@ static bool add_step(struct walker *walker, struct path *path)
     if (taken && (block.flags & BLOCK_INDIRECT))
         return stop(path, STOP_TARGET);
     memo->next = MEMO_FIELD(blocks_next(&walker->blocks, index, taken));
-    return true;
+    return !path->carries_on || fail(path, NULL);
 }
 
 static void walk(struct walker *walker, struct path *path)
@@ -163,7 +162,7 @@ struct memo walker_walk_path(struct walker *walker, uint32_t decisions)
         .key = key, .next = MEMO_FIELD(walker->node), .rest = (uint8_t)decisions, .stop = STOP_MORE};
     path.count = 0;
     path.mismatch = NULL;
-    path.is_endless = false;
+    path.is_endless = path.carries_on = false;
     walk(walker, &path);
     /* The calls of a path that is not remembered lie past the count, until the next path. */
     VEC_RESERVE(walker->calls, 2 * PATH_MAX_CALLS);
@@ -190,9 +189,11 @@ struct memo walker_walk_path(struct walker *walker, uint32_t decisions)
         return path.memo;
 
     walker->node = path.memo.next;
+    if (path.carries_on && walker_fell_through(walker))
+        return (struct memo){.next = MEMO_FIELD(walker->node), .rest = path.memo.rest, .stop = STOP_MORE};
     if (path.is_endless)
         walker_endless(walker);
-    else
+    else if (!path.carries_on)
         walker_mismatch(walker, path.mismatch);
     return (struct memo){.rest = NO_DECISIONS, .stop = STOP_FAILED};
 }

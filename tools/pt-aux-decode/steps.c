@@ -163,7 +163,7 @@ static enum reach try_first(struct walker *walker, uint64_t address,
 {
     /* Looking at code can change the view, so the start is kept as an address. */
     uint64_t start = walker_node_address(walker, walker->node);
-    enum isa isa = walker->blocks.nodes.at[walker->node].block.isa;
+    enum isa isa = walker_isa(walker);
     enum reach reach = run(walker, address, false);
     walker_jump(walker, start, isa);
     return reach == REACH_IMPOSSIBLE ? reach : run(walker, address, true);

@@ -218,6 +218,14 @@ void walker_mismatch(struct walker *walker, const char *what)
     walker_gap(walker, GAP_MISMATCH, "trace and code disagree in %s: %s", walker_file(walker), what);
 }
 
+bool walker_fell_through(struct walker *walker)
+{
+    uint64_t address = walker_node_address(walker, walker->node);
+    enum isa isa = walker_isa(walker);
+    walker_mismatch(walker, "a branch without a condition is marked as not taken");
+    return walker_begin(walker, address, isa, true);
+}
+
 bool walker_begin(struct walker *walker, uint64_t address, enum isa isa, bool marked)
 {
     walker->node = NO_NODE;

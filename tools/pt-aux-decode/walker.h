@@ -114,6 +114,11 @@ void walker_refresh(struct walker *walker);
 PRINTF_LIKE(3, 4) void walker_gap(struct walker *walker, enum gap_reason reason, const char *format, ...);
 /* A gap for a trace that the code cannot have made. */
 void walker_mismatch(struct walker *walker, const char *what);
+/*
+ * The gap for an Arm branch that has no condition, yet was not taken. Only that instruction is known to
+ * differ, so the flow starts again at the next. False if it cannot.
+ */
+bool walker_fell_through(struct walker *walker);
 
 /* Starts at `address` with a MARK_BEGIN; or without, to carry on. False if it lands in a gap. */
 bool walker_begin(struct walker *walker, uint64_t address, enum isa isa, bool marked);
@@ -161,6 +166,11 @@ static inline void walker_set_time(struct walker *walker, uint64_t time)
 static inline void walker_jump(struct walker *walker, uint64_t address, enum isa isa)
 {
     walker->node = views_node(&walker->views, &walker->blocks, address, isa);
+}
+
+static inline enum isa walker_isa(const struct walker *walker)
+{
+    return walker->blocks.nodes.at[walker->node].block.isa;
 }
 
 uint64_t walker_node_address(const struct walker *walker, uint32_t node);
