@@ -3,6 +3,7 @@
 product=1
 for name in pt-python pt-cc1 pt-xz pt-threads; do
     compare "$name: report / ipt-count" 4 "pt-aux-decode $name.data | pt-report" "./ipt-count $name.data"
-    product=$(jq -n "$product * ${ratio:?}")
+    product=$(jq -n "$product * ${ratio:-0}")
 done
-printf '%-64s %8.1f %6s\n' "Intel PT: geometric mean" "$(jq -n "$product | sqrt | sqrt")" 10
+[[ $product == 0 ]] ||
+    printf '%-64s %8.1f %6s\n' "Intel PT: geometric mean" "$(jq -n "$product | sqrt | sqrt")" 10
