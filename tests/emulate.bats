@@ -170,10 +170,11 @@ load emulate
         calls='one();'
         for name in one two; do
             echo "static void $name(void) {} void entry(void) { $calls }" >$name.c
-            "$cc" -shared -fPIC -o $name.so $name.c
+            "$cc" -shared -fPIC -Wl,-Ttext-segment=0x20000000 -o $name.so $name.c
             calls='two(); two();'
         done
         emulate -- ./emulated load ./one.so ./two.so ./one.so >addresses
+        same "$(sort -u addresses | wc -l)" 1
         same "$(entries one) $(entries two)" "2 2"
         same "$(entries entry --dso one.so) $(entries entry --dso two.so)" "2 1"
     }
@@ -218,6 +219,16 @@ load emulate
     same "$(records comm trace.pt | sed -E 's/.* pid=(\w+) tid=(\w+) .*name=/\1 \2 /' | xargs)" "$pid $pid sh $pid $pid emulated"
     records map trace.pt | grep -F "$PWD/emulated" | has "build_id=$(readelf -n emulated | awk '/Build ID/ { print $3 }')"
     same "$(trace trace.pt cat /proc/self/comm)" cat
+}
+
+@test "processes in PID namespaces of their own have the pids that pt-capture sees" {
+    need_namespaces
+    inside="unshare --pid --mount-proc --fork sh -c './emulated threads 2; true'"
+    emulate -- sh -c "$inside & $inside; wait"
+    same "$(entries step --comm worker-1) $(entries step --comm worker-2)" "400 800"
+    # The shell; then twice unshare, a shell, and the program with its two threads.
+    same "$(pt-report --format tsv --sort tid flow.pt | sed 1d | wc -l)" 11
+    same "$(pt-report --format tsv --sort pid flow.pt | sed 1d | wc -l)" 7
 }
 
 @test "the command keeps its arguments, environment, input and descriptors" {

@@ -42,11 +42,12 @@ static bool is_clock(const struct perf_event_attr *attr)
 static struct fake_event *find(struct playback *playback, bool (*is_wanted)(const struct perf_event_attr *),
                                int32_t cpu)
 {
+    struct fake_event *found = NULL;
     VEC_EACH (event, playback->events)
-        if (is_wanted(&event->attr) && (event->cpu == cpu || event->cpu == ID_NONE))
-            return event;
-    CHECK(!"an event for this CPU");
-    return NULL;
+        if (!found && is_wanted(&event->attr) && (event->cpu == cpu || event->cpu == ID_NONE))
+            found = event;
+    CHECK(found);
+    return found;
 }
 
 static void put_u64(struct bytes *into, uint64_t value)

@@ -44,6 +44,7 @@ static struct shared *share(struct emulator *emulator, struct err *err)
     shared->magic = SHARED_MAGIC;
     shared->emulator = *emulator;
     shared_lock_init(&shared->log_lock);
+    shared_lock_init(&shared->who_lock);
     shared_lock_init(&shared->life);
     pthread_mutex_lock(&shared->life);
     return shared;

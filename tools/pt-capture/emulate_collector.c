@@ -121,8 +121,9 @@ static void retire(struct collector *collector, struct slot *slot, struct readin
     struct backlog *backlog = reading->backlog;
     enum ending ending = slot->ending;
     if (ending == ENDING_NATIVE_EXEC) {
-        char *why = mem_format("%.*s cannot run under this QEMU with its rights, so it runs by itself",
-                               (int)sizeof slot->native_program, slot->native_program);
+        char *why =
+            mem_format("%.*s runs by itself, as it needs another QEMU, other rights or another IPC namespace",
+                       (int)sizeof slot->native_program, slot->native_program);
         sideband_untraced(&collector->sideband, backlog->pid, backlog->tid, collector->time, why);
         free(why);
     } else if (ending != ENDING_EXEC) {

@@ -78,6 +78,7 @@ enum message_kind {
     MESSAGE_CODE,      /* data: the bytes at `start` */
     MESSAGE_TRIGGER,   /* the sender waits until the snapshot is taken */
     MESSAGE_NO_SLOT,
+    MESSAGE_WHO, /* `tid` is an ID in another PID namespace; the sender waits for `real_id` */
 };
 
 struct fork_message {
@@ -101,6 +102,7 @@ struct message {
     union {
         struct fork_message fork;
         struct map_message map;
+        uint64_t namespace_inode;
     };
 };
 
@@ -116,6 +118,9 @@ struct shared {
     _Atomic uint32_t bell;   /* futex: rung when pt-capture should read */
     _Atomic uint32_t rounds; /* futex: how often it has */
     pthread_mutex_t life;    /* held by pt-capture */
+
+    pthread_mutex_t who_lock; /* robust; held from MESSAGE_WHO until its answer has been read */
+    int32_t real_id;          /* negative if there is no such task */
 
     pthread_mutex_t log_lock; /* robust; guards `log_head` */
     uint64_t log_head;

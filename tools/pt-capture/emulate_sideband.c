@@ -3,6 +3,7 @@
 #include "base/tool.h"
 #include "machine.h"
 #include "perfdata/convert.h"
+#include "tasks.h"
 
 #include <elf.h>
 
@@ -136,6 +137,8 @@ void sideband_take(struct sideband *sideband, const struct message *message, con
         map_append(writer_buffer(sideband->writer), &map, "//anon");
     } else if (message->kind == MESSAGE_CODE) {
         take_code(sideband, message, data);
+    } else if (message->kind == MESSAGE_WHO) {
+        sideband->shared->real_id = task_in_namespace(message->namespace_inode, message->tid);
     } else if (message->kind == MESSAGE_NO_SLOT) {
         char *why = mem_format("the limit is %d threads at one time", SLOT_LIMIT);
         sideband_untraced(sideband, message->pid, message->tid, message->time, why);

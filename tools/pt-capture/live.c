@@ -34,7 +34,7 @@ struct session {
     struct signals_seen seen;
 };
 
-static void raise_limit(int resource)
+static void raise_limit(__rlimit_resource_t resource)
 {
     struct rlimit limit;
     if (getrlimit(resource, &limit) == 0) {

@@ -55,7 +55,7 @@ void machine_describe_cpu(struct bytes *into)
     append_and_free(into, INFO_CPUID,
                     mem_format("%s,%u,%u,%u", (const char *)vendor, family, model, signature & 15));
 
-    if (__get_cpuid_max(extended_leaves, NULL) < brand_leaf + 2)
+    if ((uint32_t)__get_cpuid_max(extended_leaves, NULL) < brand_leaf + 2)
         return;
     for (uint32_t i = 0; i < 3; i++)
         __cpuid(brand_leaf + i, brand[4 * i], brand[4 * i + 1], brand[4 * i + 2], brand[4 * i + 3]);

@@ -68,9 +68,9 @@ static int run(const struct options *options, struct plan *plan)
     }
     struct writer writer;
     if (!writer_init(&writer, &options->output, &err) || !check_output(writer.sink.path, &err))
-        return tool_fail(&err);
+        return (int)tool_fail(&err);
     if (options->input && !options->raw.format)
-        return convert(options, &writer);
+        return (int)convert(options, &writer);
 
     int wait_status = STATUS_NONE;
     if (record(options, plan, &writer, &wait_status, &err))

@@ -4,6 +4,8 @@
 #include "sysfile.h"
 #include "values.h"
 
+#include <sys/stat.h>
+
 struct id_list tasks_list(int32_t pid)
 {
     struct names names = pid == ID_NONE ? sysfile_list("/proc") : sysfile_list("/proc/%d/task", pid);
@@ -17,14 +19,41 @@ struct id_list tasks_list(int32_t pid)
     return ids;
 }
 
-/* A number in /proc/TID/status, or ID_NONE. */
+/* The last number on a line of /proc/TID/status, or ID_NONE. */
 static int32_t status_field(int32_t tid, const char *label)
 {
     char *status = sysfile_text("/proc/%d/status", tid);
     const char *field = status ? strstr(status, label) : NULL;
-    int32_t value = field ? (int32_t)strtol(field + strlen(label), NULL, 10) : ID_NONE;
+    const char *last = field ? memrchr(field, '\t', 1 + strcspn(field + 1, "\n")) : NULL;
+    int32_t value = last ? (int32_t)strtol(last, NULL, 10) : ID_NONE;
     free(status);
     return value;
+}
+
+static bool is_in_namespace(int32_t pid, uint64_t inode)
+{
+    char *path = mem_format("/proc/%d/ns/pid", pid);
+    struct stat status;
+    bool is_in = stat(path, &status) == 0 && status.st_ino == inode;
+    free(path);
+    return is_in;
+}
+
+int32_t task_in_namespace(uint64_t inode, int32_t inner)
+{
+    int32_t found = ID_NONE;
+    struct id_list pids = tasks_list(ID_NONE);
+    /* The task is new, so it is likely to be near the end. */
+    for (size_t i = pids.count; i-- && found == ID_NONE;) {
+        struct id_list tids =
+            is_in_namespace(pids.at[i], inode) ? tasks_list(pids.at[i]) : (struct id_list){0};
+        for (size_t k = tids.count; k-- && found == ID_NONE;)
+            if (status_field(tids.at[k], "\nNSpid:") == inner)
+                found = tids.at[k];
+        VEC_FREE(tids);
+    }
+    VEC_FREE(pids);
+    return found;
 }
 
 static bool add_processes(struct id_list *pids, const struct id_list *ids, const char *what, struct err *err)

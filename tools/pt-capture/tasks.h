@@ -20,6 +20,10 @@ bool targets_find(struct targets *targets, const struct options *options, int32_
 /* The numbers in /proc, or with a `pid` in its task folder. */
 struct id_list tasks_list(int32_t pid);
 
+/* The task that has the ID `inner` in the PID namespace of that inode, and is not in one below it; or
+ * ID_NONE. */
+int32_t task_in_namespace(uint64_t inode, int32_t inner);
+
 struct process_map {
     uint64_t start, end, offset, inode;
     bool is_code;

@@ -140,11 +140,12 @@ struct triggers *triggers_create(const struct plan *plan, struct command *comman
 {
     const struct options *options = plan->options;
     struct triggers *triggers = NEW(struct triggers);
-    *triggers = (struct triggers){.plan = plan,
-                                  .command = command,
-                                  .all = {[TRIGGER_START] = {"--start-at", options->start_at},
-                                          [TRIGGER_SNAPSHOT] = {"--trigger", options->trigger},
-                                          [TRIGGER_STOP] = {"--stop-at", options->stop_at}}};
+    *triggers =
+        (struct triggers){.plan = plan,
+                          .command = command,
+                          .all = {[TRIGGER_START] = {.option = "--start-at", .symbol = options->start_at},
+                                  [TRIGGER_SNAPSHOT] = {.option = "--trigger", .symbol = options->trigger},
+                                  [TRIGGER_STOP] = {.option = "--stop-at", .symbol = options->stop_at}}};
     if (!command || !(options->start_at || options->trigger || options->stop_at))
         return triggers;
     /* A new program's first instruction is in a page that is not present yet. */
@@ -171,7 +172,7 @@ void triggers_destroy(struct triggers *triggers)
     if (!triggers)
         return;
     tripwire_destroy(triggers->at_exec);
-    for (size_t kind = 0; kind < TRIGGER_KINDS; kind++) {
+    for (enum trigger_kind kind = 0; kind < TRIGGER_KINDS; kind++) {
         triggers_fired(triggers, kind);
         remove_wires(&triggers->all[kind]);
     }
@@ -224,7 +225,7 @@ static bool set_in_process(struct triggers *triggers, struct finder *finder, con
 
 static const struct trigger *first_unset(const struct triggers *triggers)
 {
-    for (size_t kind = 0; kind < TRIGGER_KINDS; kind++)
+    for (enum trigger_kind kind = 0; kind < TRIGGER_KINDS; kind++)
         if (triggers->all[kind].symbol && !triggers->all[kind].wires.count)
             return &triggers->all[kind];
     return NULL;
@@ -275,7 +276,7 @@ bool triggers_set(struct triggers *triggers, const struct targets *targets, stru
 
 void triggers_watch(struct triggers *triggers, struct waiter *waiter)
 {
-    for (size_t kind = 0; kind < TRIGGER_KINDS; kind++) {
+    for (enum trigger_kind kind = 0; kind < TRIGGER_KINDS; kind++) {
         VEC_EACH (wire, triggers->all[kind].wires) {
             VEC_EACH (channel, (*wire)->counters.channels)
                 waiter_add_channel(waiter, channel);

@@ -27,7 +27,7 @@ static bool read_words(struct launch *launch, uint64_t address, struct words *wo
 static bool is_own_program(const char *path)
 {
     char by_number[32];
-    snprintf(by_number, sizeof by_number, "/proc/%d/exe", process.pid);
+    snprintf(by_number, sizeof by_number, "/proc/%d/exe", getpid());
     return !strcmp(path, "/proc/self/exe") || !strcmp(path, by_number);
 }
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -27,8 +28,33 @@ bool process_attach(int32_t segment)
     madvise(shared, sizeof *shared, MADV_DONTDUMP);
     process.shared = shared;
     process.protocol = shared_protocol(shared);
-    process.pid = getpid();
+    process_identify();
     return shared->phase != PHASE_CLOSED;
+}
+
+void process_identify(void)
+{
+    /* From a namespace below its creator's, the segment has no creator. */
+    struct shmid_ds segment;
+    struct stat namespace;
+    bool is_nested = shmctl(process.shared->emulator.segment, IPC_STAT, &segment) < 0 || !segment.shm_cpid;
+    if (is_nested && stat("/proc/self/ns/pid", &namespace) == 0)
+        process.namespace_inode = namespace.st_ino;
+    process.pid = process_real_id(getpid(), getpid());
+}
+
+int32_t process_real_id(int32_t id, int32_t absent)
+{
+    struct shared *shared = process.shared;
+    if (!process.namespace_inode)
+        return id;
+    while (!shared_lock(&shared->who_lock, PATIENCE))
+        if (shared->phase == PHASE_CLOSED)
+            return absent;
+    struct message message = {.kind = MESSAGE_WHO, .tid = id, .namespace_inode = process.namespace_inode};
+    int32_t real = process_await_log(process_post(&message, NULL, 0)) ? shared->real_id : -1;
+    pthread_mutex_unlock(&shared->who_lock);
+    return real < 0 ? absent : real;
 }
 
 static bool is_connected(void)

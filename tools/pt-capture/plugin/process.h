@@ -30,7 +30,8 @@ struct signal_actions {
 struct process {
     struct shared *shared;
     const struct protocol *protocol;
-    int32_t pid;
+    int32_t pid;              /* as pt-capture sees it */
+    uint64_t namespace_inode; /* of its PID namespace; 0 if that is pt-capture's */
     const char *name, *program;
     uint64_t guest_base; /* a guest address plus this is QEMU's */
     bool has_started;
@@ -49,6 +50,10 @@ extern struct process process;
 
 /* False if pt-capture has gone. */
 bool process_attach(int32_t segment);
+/* Sets `pid`, at the start and after a fork. */
+void process_identify(void);
+/* The ID under which pt-capture sees a task of the caller's PID namespace, or `absent` if it finds none. */
+int32_t process_real_id(int32_t id, int32_t absent);
 /* Lets pt-capture read, and waits until it has, or a while. False if it has gone. */
 bool process_await_round(void);
 /* Waits until pt-capture has dealt with the log up to `position`. False if it has gone. */

@@ -77,8 +77,9 @@ static void after_fork(void)
 static void after_fork_in_child(void)
 {
     after_fork();
-    post_fork(thread_current(), process.pid, getpid());
-    process.pid = getpid();
+    int32_t parent_pid = process.pid;
+    process_identify();
+    post_fork(thread_current(), parent_pid, process.pid);
     thread_forked(thread_current());
 }
 
@@ -136,7 +137,7 @@ static void watch_open(struct thread *thread, int32_t fd)
     int32_t tid = 0, length = 0;
     if (path)
         sscanf(path, "/proc/self/task/%d/comm%n", &tid, &length);
-    thread->renamed_tid = length ? tid : 0;
+    thread->renamed_tid = length ? process_real_id(tid, 0) : 0;
     thread->rename_fd = fd;
     free(path);
 }
@@ -168,7 +169,9 @@ static void after_success(struct thread *thread, enum call call, uint64_t result
                (call == CALL_WRITE && thread->renamed_tid && (int32_t)arguments[0] == thread->rename_fd)) {
         post_name(thread, call);
     } else if (thread->fork_ticket) {
-        post_fork(thread, process.pid, (int32_t)result);
+        int32_t child = process_real_id((int32_t)result, 0);
+        if (child)
+            post_fork(thread, process.pid, child);
     }
 }
 

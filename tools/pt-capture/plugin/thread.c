@@ -50,7 +50,7 @@ struct thread *thread_current(void)
     if (LIKELY(current))
         return current;
     current = NEW(struct thread);
-    current->tid = gettid();
+    current->tid = process_real_id(gettid(), gettid());
     announce(current);
     start(current);
     return current;
