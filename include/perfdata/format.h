@@ -11,8 +11,14 @@
 #define PERFDATA_MAGIC_SWAPPED "2ELIFREP"
 #define PERFDATA_MAGIC_OLD "PERFFILE"
 #define PERFDATA_KERNEL_NAME "[kernel.kallsyms]"
+#define PERFDATA_TRACING_MAGIC "\x17\x08\x44tracing"
+
+struct rec_header;
+/* What FEATURE_ARCH says for the machine of a recording; "" if it is unknown. */
+const char *perfdata_arch_name(const struct rec_header *header);
 
 enum {
+    PERFDATA_EVENT_UPDATE_NAME = 2,
     PERFDATA_MAGIC_SIZE = 8,
     PERFDATA_PIPE_HEADER_SIZE = 16, /* the pipe form has only `magic` and `size`; records follow */
     PERFDATA_FEATURE_LIMIT = 256,

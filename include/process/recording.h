@@ -18,6 +18,13 @@ struct event {
     struct perf_event_attr attr; /* zeros where the recording has none */
 };
 
+/* Whether the periods of its samples are nanoseconds. */
+static inline bool event_counts_time(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK || event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 /* Bytes of an image that travelled in the stream. */
 struct code_piece {
     uint64_t offset;
@@ -81,6 +88,9 @@ const char *recording_info(const struct recording *recording, const char *key);
 const struct event *recording_event(struct recording *recording, uint16_t number);
 /* Creates the image on its first mention. */
 struct image *recording_image(struct recording *recording, uint64_t key);
+
+/* A number above 0 that only the shards of one recording share. The caller keeps `origins` for it. */
+uint64_t recording_origin(struct table *origins, const struct recording *recording);
 
 /* Converts through the nearest clock records. False if the clocks cannot be matched. */
 bool recording_from_monotonic(const struct recording *recording, uint64_t monotonic, uint64_t *time);

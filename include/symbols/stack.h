@@ -22,3 +22,5 @@ struct stack {
 /* Replaces the contents of `stack`, which the caller frees with VEC_FREE. */
 void symbols_stack(struct symbols *symbols, struct recording *recording, const struct rec_sample *sample,
                    struct stack *stack);
+/* The other way: appends frames as the kernel gives a chain, with its context markers. */
+void stack_append_chain(const struct stack_frame *frames, size_t count, struct bytes *chain);

@@ -133,19 +133,6 @@ static inline void advance(struct callstack *stack, uint64_t time)
     stack->thread.time = time;
 }
 
-/* One number for all shards of a recording, so that a thread keeps its stack from one to the next. */
-static uint64_t origin_of(struct calls *calls, const struct recording *recording)
-{
-    if (recording->header.shards <= 1)
-        return recording->index + 1;
-    uint64_t id[2];
-    memcpy(id, recording->header.id, sizeof id);
-    union table_value *origin = table_put(&calls->origins, id[0], id[1]);
-    if (!origin->number)
-        origin->number = recording->index + 1;
-    return origin->number;
-}
-
 static uint64_t thread_key(const struct rec *rec)
 {
     return (uint64_t)(uint32_t)rec->pid << 32 | (uint32_t)rec->tid;
@@ -154,10 +141,11 @@ static uint64_t thread_key(const struct rec *rec)
 void calls_apply(struct calls *calls, struct recording *recording, const struct rec *rec)
 {
     if (rec->type == REC_HEADER && recording->header.shards > 1) {
-        table_put(&calls->shards, origin_of(calls, recording), 0)->number++;
+        table_put(&calls->shards, recording_origin(&calls->origins, recording), 0)->number++;
     } else if (rec->type == REC_GAP) {
         struct callstack *stack =
-            table_get(&calls->stack_by_id, origin_of(calls, recording), thread_key(rec)).pointer;
+            table_get(&calls->stack_by_id, recording_origin(&calls->origins, recording), thread_key(rec))
+                .pointer;
         if (stack)
             cut_at_end(calls, stack);
     }
@@ -185,8 +173,8 @@ static bool check_shard(struct calls *calls, const struct callstack *stack, cons
 {
     const struct recording *recording = batch->dictionary->recording;
     bool has_times = !(batch->rec->head.flags & REC_TIME_ESTIMATED);
-    bool all_open =
-        table_get(&calls->shards, origin_of(calls, recording), 0).number >= recording->header.shards;
+    bool all_open = table_get(&calls->shards, recording_origin(&calls->origins, recording), 0).number >=
+                    recording->header.shards;
     if (has_times && all_open && follows && batch->time >= stack->thread.time)
         return true;
     return err_set(err,
@@ -201,7 +189,7 @@ struct call_thread *calls_thread(struct calls *calls, const struct batch *batch,
 {
     struct recording *recording = batch->dictionary->recording;
     const struct rec *head = &batch->rec->head;
-    uint64_t origin = origin_of(calls, recording);
+    uint64_t origin = recording_origin(&calls->origins, recording);
     union table_value *slot = table_put(&calls->stack_by_id, origin, thread_key(head));
     if (!slot->pointer) {
         struct callstack *stack = slot->pointer = NEW(struct callstack);

@@ -4,7 +4,6 @@
 #include <time.h>
 
 enum {
-    EVENT_UPDATE_NAME = 2,
     EVENT_TYPE_NAME_SIZE = 64,
 };
 
@@ -137,7 +136,7 @@ static void read_attr_record(struct description *description, struct cursor body
 static void read_event_update(struct description *description, struct cursor body)
 {
     uint64_t kind = cursor_u64(&body), id = cursor_u64(&body);
-    if (kind == EVENT_UPDATE_NAME)
+    if (kind == PERFDATA_EVENT_UPDATE_NAME)
         description_name_event(description, id, SIZE_MAX, description_text(description, body));
 }
 
@@ -209,20 +208,28 @@ void description_read_record(struct description *description, const uint8_t *rec
     }
 }
 
+/* By the start of `uname -m`; the first match counts. */
+static const struct {
+    const char *start;
+    uint16_t machine;
+    uint8_t word_size;
+} machines[] = {
+    {"x86_64", EM_X86_64, 8}, {"amd64", EM_X86_64, 8}, {"x86", EM_386, 4},       {"i386", EM_386, 4},
+    {"i486", EM_386, 4},      {"i586", EM_386, 4},     {"i686", EM_386, 4},      {"aarch64", EM_AARCH64, 8},
+    {"arm64", EM_AARCH64, 8}, {"arm", EM_ARM, 4},      {"riscv64", EM_RISCV, 8}, {"riscv", EM_RISCV, 4},
+    {"ppc64", EM_PPC64, 8},   {"mips64", EM_MIPS, 8},  {"mips", EM_MIPS, 4},
+};
+
+const char *perfdata_arch_name(const struct rec_header *header)
+{
+    for (size_t i = 0; i < COUNT_OF(machines); i++)
+        if (machines[i].machine == header->machine && machines[i].word_size == header->word_size)
+            return machines[i].start;
+    return "";
+}
+
 void description_fill_header(const struct description *description, struct rec_header *header)
 {
-    /* By the start of `uname -m`; the first match counts. */
-    static const struct {
-        const char *start;
-        uint16_t machine;
-        uint8_t word_size;
-    } machines[] = {
-        {"x86_64", EM_X86_64, 8}, {"amd64", EM_X86_64, 8},    {"x86", EM_386, 4},
-        {"i386", EM_386, 4},      {"i486", EM_386, 4},        {"i586", EM_386, 4},
-        {"i686", EM_386, 4},      {"aarch64", EM_AARCH64, 8}, {"arm64", EM_AARCH64, 8},
-        {"arm", EM_ARM, 4},       {"riscv64", EM_RISCV, 8},   {"riscv", EM_RISCV, 4},
-        {"ppc64", EM_PPC64, 8},   {"mips64", EM_MIPS, 8},     {"mips", EM_MIPS, 4},
-    };
     for (size_t i = 0; description->arch && i < COUNT_OF(machines); i++) {
         if (strncmp(description->arch, machines[i].start, strlen(machines[i].start)) == 0) {
             header->machine = machines[i].machine;

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#define TRACING_MAGIC "\x17\x08\x44tracing"
-
 enum {
     TEXT_LIMIT = 1024 * 1024, /* of a command line or a tracepoint's format */
     MD5_SIZE = 16,
@@ -126,8 +124,8 @@ static void read_formats(struct description *description, struct cursor *data, c
 /* The start of a trace.dat: see trace-cmd.dat.v6(5). */
 void description_read_tracing_data(struct description *description, struct cursor data)
 {
-    const uint8_t *magic = cursor_take(&data, strlen(TRACING_MAGIC));
-    if (!magic || memcmp(magic, TRACING_MAGIC, strlen(TRACING_MAGIC)) != 0)
+    const uint8_t *magic = cursor_take(&data, strlen(PERFDATA_TRACING_MAGIC));
+    if (!magic || memcmp(magic, PERFDATA_TRACING_MAGIC, strlen(PERFDATA_TRACING_MAGIC)) != 0)
         return;
     cursor_string(&data);                             /* the version */
     cursor_u16(&data);                                /* byte order and word size */

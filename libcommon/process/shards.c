@@ -1,5 +1,17 @@
-/* Checks that the shards of each recording are all there, once. */
+/* Tells which shards belong together, and checks that those of each recording are all there, once. */
 #include "process/recording.h"
+
+uint64_t recording_origin(struct table *origins, const struct recording *recording)
+{
+    if (recording->header.shards <= 1)
+        return recording->index + 1;
+    uint64_t id[2];
+    memcpy(id, recording->header.id, sizeof id);
+    union table_value *origin = table_put(origins, id[0], id[1]);
+    if (!origin->number)
+        origin->number = recording->index + 1;
+    return origin->number;
+}
 
 static int compare_headers(const void *left, const void *right)
 {

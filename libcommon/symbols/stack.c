@@ -20,6 +20,29 @@ static enum cpu_mode context_mode(uint64_t marker)
     }
 }
 
+static uint64_t context_marker(enum cpu_mode mode)
+{
+    static const uint64_t markers[] = {
+        [MODE_UNKNOWN] = PERF_CONTEXT_GUEST,
+        [MODE_KERNEL] = PERF_CONTEXT_KERNEL,
+        [MODE_USER] = PERF_CONTEXT_USER,
+        [MODE_HYPERVISOR] = PERF_CONTEXT_HV,
+        [MODE_GUEST_KERNEL] = PERF_CONTEXT_GUEST_KERNEL,
+        [MODE_GUEST_USER] = PERF_CONTEXT_GUEST_USER,
+    };
+    return markers[mode < COUNT_OF(markers) ? mode : MODE_UNKNOWN];
+}
+
+void stack_append_chain(const struct stack_frame *frames, size_t count, struct bytes *chain)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct stack_frame *frame = &frames[i];
+        if ((i && frame->mode != frame[-1].mode) || (!frame->is_return && frame->mode != MODE_UNKNOWN))
+            bytes_append(chain, &(uint64_t){context_marker(frame->mode)}, sizeof(uint64_t));
+        bytes_append(chain, &frame->address, sizeof frame->address);
+    }
+}
+
 /* Appends the chain, and returns how many addresses it has. After a marker comes no return address. */
 static size_t add_chain(const struct rec_sample *sample, struct stack *stack)
 {

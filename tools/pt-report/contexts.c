@@ -45,7 +45,6 @@ static bool is_builtin_weight(const char *name)
 
 static enum unit choose_unit(const struct report_options *options, const struct context *context)
 {
-    const struct perf_event_attr *attr = &context->identity.event->attr;
     if (options->branch_stack || (context->identity.flow_flags & FLOW_WEIGHT_IS_BRANCHES))
         return UNIT_BRANCHES;
     if (context->identity.is_flow)
@@ -54,8 +53,7 @@ static enum unit choose_unit(const struct report_options *options, const struct 
         return UNIT_FIELD;
     if (options->weight && strcmp(options->weight, "samples") == 0)
         return UNIT_SAMPLES;
-    bool is_clock = attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK;
-    return attr->type == PERF_TYPE_SOFTWARE && is_clock ? UNIT_NANOSECONDS : UNIT_EVENTS;
+    return event_counts_time(context->identity.event) ? UNIT_NANOSECONDS : UNIT_EVENTS;
 }
 
 static void append_name(struct bytes *list, const char *name)

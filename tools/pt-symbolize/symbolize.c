@@ -10,23 +10,10 @@ struct symbolizer {
     struct carrier *carrier;
     struct uses uses;
     struct stack stack;
-    VEC(uint64_t) chain;
+    struct bytes chain;
     bool is_damaged;
     struct err damage;
 };
-
-static uint64_t context_marker(enum cpu_mode mode)
-{
-    static const uint64_t markers[] = {
-        [MODE_UNKNOWN] = PERF_CONTEXT_GUEST,
-        [MODE_KERNEL] = PERF_CONTEXT_KERNEL,
-        [MODE_USER] = PERF_CONTEXT_USER,
-        [MODE_HYPERVISOR] = PERF_CONTEXT_HV,
-        [MODE_GUEST_KERNEL] = PERF_CONTEXT_GUEST_KERNEL,
-        [MODE_GUEST_USER] = PERF_CONTEXT_GUEST_USER,
-    };
-    return markers[mode < COUNT_OF(markers) ? mode : MODE_UNKNOWN];
-}
 
 #define SAME_PART(copy, sample, part)                                                                        \
     {                                                                                                        \
@@ -39,19 +26,12 @@ static void put_unwound(struct symbolizer *symbolizer, const struct rec_sample *
 {
     const struct stack *stack = &symbolizer->stack;
     symbolizer->chain.count = 0;
-    enum cpu_mode mode = sample->mode;
-    VEC_EACH (frame, stack->frames) {
-        if (frame->mode != mode || (!frame->is_return && frame->mode != MODE_UNKNOWN))
-            VEC_PUSH(symbolizer->chain, context_marker(frame->mode));
-        mode = frame->mode;
-        VEC_PUSH(symbolizer->chain, frame->address);
-    }
+    stack_append_chain(stack->frames.at, stack->frames.count, &symbolizer->chain);
     struct rec_sample copy = *sample;
     copy.head.flags &= (uint16_t)~REC_BORROWED;
     copy.flags = (uint8_t)((sample->flags & ~SAMPLE_CHAIN_CUT) | (stack->is_cut ? SAMPLE_CHAIN_CUT : 0));
     REC_APPEND(
-        writer_buffer(symbolizer->writer), copy,
-        {&copy.chain, symbolizer->chain.at, symbolizer->chain.count * sizeof *symbolizer->chain.at},
+        writer_buffer(symbolizer->writer), copy, {&copy.chain, symbolizer->chain.at, symbolizer->chain.count},
         SAME_PART(copy, sample, branches), SAME_PART(copy, sample, raw), SAME_PART(copy, sample, values),
         SAME_PART(copy, sample, regs),
         {&copy.stack, rec_bulk(&sample->head, sample->stack), stack->wants_code ? sample->stack.size : 0});
