@@ -1,0 +1,1 @@
+$(BUILD)/obj/tools/pt-export/flamegraph.o: tools/pt-export/flamegraph.html
