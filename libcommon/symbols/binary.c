@@ -34,6 +34,7 @@ struct build_id build_id_from(const uint8_t *bytes, size_t size)
 
 struct build_id build_id_in_notes(struct cursor notes)
 {
+    notes = cursor_part(&notes, MIN(cursor_left(&notes), NOTES_LIMIT));
     while (cursor_left(&notes)) {
         uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes), type = cursor_u32(&notes);
         const uint8_t *name = cursor_take(&notes, (name_size + 3) / 4 * 4), *id = cursor_take(&notes, size);
@@ -210,6 +211,7 @@ void binary_destroy(struct binary *binary)
         return;
     functions_destroy(binary->functions);
     frames_destroy(binary->frames);
+    frames_destroy(binary->debug_frames);
     debug_info_destroy(binary->debug_info);
     elf_end(binary->elf);
     VEC_FREE(binary->owned);

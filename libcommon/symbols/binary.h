@@ -8,7 +8,9 @@
 #include <gelf.h>
 
 enum {
-    SEGMENT_LIMIT = 256 /* lookups are linear, and linkers make fewer than ten */
+    SEGMENT_LIMIT = 256,     /* lookups are linear, and linkers make fewer than ten */
+    SYMBOL_LIMIT = 1 << 25,  /* in one table */
+    NOTES_LIMIT = 64 * 1024, /* of a section or segment that is searched for the build ID */
 };
 
 struct segments {
@@ -38,7 +40,7 @@ struct binary {
 
     /* Read on first use. */
     struct functions *functions;
-    struct frames *frames;
+    struct frames *frames, *debug_frames;
     struct debug_info *debug_info;
 };
 

@@ -67,11 +67,13 @@ static struct core *image_core(struct symbols *symbols, struct image *image)
     if (origin->core_sought)
         return origin->core;
     origin->core_sought = true;
-    const char *path = symbols->options.kcore ?: recording_info(image->recording, INFO_KCORE);
-    if (*path)
+    char *recorded = recorded_kernel_file(image->recording, "kcore");
+    const char *path = symbols->options.kcore ?: recorded;
+    if (path)
         origin->core = open_core(symbols, path);
     else if (!symbols->options.vmlinux && is_same_boot(image->recording) && access("/proc/kcore", R_OK) == 0)
         origin->core = open_core(symbols, "/proc/kcore");
+    free(recorded);
     return origin->core;
 }
 

@@ -1,6 +1,7 @@
 #include "frames.h"
 
 #include "base/hash.h"
+#include "leb.h"
 
 #include <dwarf.h>
 
@@ -19,19 +20,6 @@ struct frame_reader {
     bool is_64;
 };
 
-static uint64_t read_leb(struct cursor *cursor, bool is_signed)
-{
-    uint64_t value = 0;
-    for (uint32_t shift = 7; shift <= 70; shift += 7) {
-        uint8_t byte = cursor_u8(cursor);
-        value |= (uint64_t)(byte & 0x7f) << (shift - 7);
-        if (!(byte & 0x80))
-            return is_signed && (byte & 0x40) && shift < 64 ? value | UINT64_MAX << shift : value;
-    }
-    cursor->overrun = true;
-    return 0;
-}
-
 static uint64_t read_number(struct frame_reader *reader, uint8_t encoding)
 {
     struct cursor *cursor = &reader->cursor;
@@ -40,7 +28,7 @@ static uint64_t read_number(struct frame_reader *reader, uint8_t encoding)
         return reader->is_64 ? cursor_u64(cursor) : cursor_u32(cursor);
     case DW_EH_PE_uleb128:
     case DW_EH_PE_sleb128:
-        return read_leb(cursor, encoding & DW_EH_PE_signed);
+        return cursor_leb(cursor, encoding & DW_EH_PE_signed);
     case DW_EH_PE_udata2:
         return cursor_u16(cursor);
     case DW_EH_PE_sdata2:
@@ -75,17 +63,17 @@ static uint32_t read_cie(struct frame_reader *reader)
     struct cursor *cursor = &reader->cursor;
     uint8_t version = cursor_u8(cursor);
     const char *augmentation = cursor_string(cursor);
-    read_leb(cursor, false); /* code alignment */
-    read_leb(cursor, true);  /* data alignment */
-    if (version == 1)        /* return address column */
+    cursor_leb(cursor, false); /* code alignment */
+    cursor_leb(cursor, true);  /* data alignment */
+    if (version == 1)          /* return address column */
         cursor_u8(cursor);
     else
-        read_leb(cursor, false);
+        cursor_leb(cursor, false);
 
     uint32_t encoding = DW_EH_PE_absptr, flags = CIE_IS_KNOWN;
     for (const char *letter = augmentation; *augmentation == 'z' && *letter; letter++)
         if (*letter == 'z')
-            read_leb(cursor, false);
+            cursor_leb(cursor, false);
         else if (*letter == 'L')
             cursor_u8(cursor);
         else if (*letter == 'P')
@@ -100,7 +88,8 @@ static uint32_t read_cie(struct frame_reader *reader)
 static void read_fde(struct frames *frames, struct frame_reader *reader, uint32_t cie, uint64_t offset)
 {
     uint64_t start = read_pointer(reader, (uint8_t)cie), size = read_number(reader, (uint8_t)cie);
-    if (size && !reader->cursor.overrun)
+    /* Linkers move the entries of discarded functions to address 0. */
+    if (start && size && !reader->cursor.overrun)
         VEC_PUSH(frames->entries,
                  (struct range){start, range_size(size), cie & CIE_IS_SIGNAL ? FRAME_IS_SIGNAL : 0,
                                 .number = offset});
@@ -130,9 +119,43 @@ struct frames *frames_create(struct cursor section, uint64_t address, bool is_64
 
 void frames_destroy(struct frames *frames)
 {
-    if (frames)
-        VEC_FREE(frames->entries);
+    if (!frames)
+        return;
+    VEC_FREE(frames->entries);
+    VEC_FREE(frames->owned);
     free(frames);
+}
+
+/* Version 4 has two more bytes after the augmentation, which libunwind does not expect. */
+static void downgrade_cie(uint8_t *cie, size_t size)
+{
+    enum {
+        EXTRA_AT = 2,
+        EXTRA_SIZE = 2
+    };
+    if (size < EXTRA_AT + EXTRA_SIZE || cie[0] != 4 || cie[1])
+        return;
+    cie[0] = 3;
+    memmove(cie + EXTRA_AT, cie + EXTRA_AT + EXTRA_SIZE, size - EXTRA_AT - EXTRA_SIZE);
+    memset(cie + size - EXTRA_SIZE, DW_CFA_nop, EXTRA_SIZE);
+}
+
+/* The two formats differ in how a CIE is marked, and in how an FDE refers to it. */
+struct frames *frames_from_debug(struct cursor section, uint64_t address)
+{
+    struct bytes copy = {0};
+    bytes_append(&copy, section.at, cursor_left(&section));
+    for (struct cursor rest = cursor_over(copy.at, copy.count), entry;
+         entry = cursor_part(&rest, cursor_u32(&rest)), cursor_left(&entry) >= sizeof(uint32_t);) {
+        size_t at = (size_t)(entry.at - copy.at);
+        uint32_t cie = cursor_u32(&entry), to_cie = cie == DW_CIE_ID_32 ? 0 : (uint32_t)at - cie;
+        memcpy(copy.at + at, &to_cie, sizeof to_cie);
+        if (!to_cie)
+            downgrade_cie(copy.at + at + sizeof to_cie, cursor_left(&entry));
+    }
+    struct frames *frames = frames_create(cursor_over(copy.at, copy.count), address, true);
+    frames->owned = copy;
+    return frames;
 }
 
 /* For a file without section headers: .eh_frame_hdr points at the section. */
@@ -158,4 +181,19 @@ struct frames *binary_frames(struct binary *binary)
     if (section)
         contents = cursor_part(&contents, section->header.sh_size);
     return binary->frames = frames_create(contents, address, is_64);
+}
+
+struct frames *binary_debug_frames(struct binary *binary)
+{
+    if (binary->debug_frames)
+        return binary->debug_frames;
+    const struct section *section = binary_section(binary, ".debug_frame");
+    if (section && (section->header.sh_flags & SHF_COMPRESSED))
+        elf_compress(section->scn, 0, 0);
+    const Elf_Data *data = section ? elf_getdata(section->scn, NULL) : NULL;
+    bool is_usable = data && data->d_buf && data->d_type == ELF_T_BYTE && data->d_size <= UNPACKED_LIMIT;
+    /* It is not loaded anywhere, but libunwind wants it near the code. */
+    uint64_t address = binary->segments.count ? binary->segments.at->address & ~UINT64_C(7) : 0;
+    return binary->debug_frames = frames_from_debug(
+               is_usable ? cursor_over(data->d_buf, data->d_size) : (struct cursor){0}, address);
 }

@@ -11,10 +11,14 @@ struct frames {
     struct cursor section;
     uint64_t address;      /* of the section */
     struct ranges entries; /* sorted; `number` is the entry's offset in the section */
+    struct bytes owned;    /* the section, if it had to be rewritten */
 };
 
 struct frames *frames_create(struct cursor section, uint64_t address, bool is_64);
+/* Rewrites the .debug_frame section of a 64-bit file as an .eh_frame at `address`. */
+struct frames *frames_from_debug(struct cursor section, uint64_t address);
 void frames_destroy(struct frames *frames);
 
-/* Those of a file; never NULL. */
+/* Those of a file's .eh_frame, and of its .debug_frame; never NULL. */
 struct frames *binary_frames(struct binary *binary);
+struct frames *binary_debug_frames(struct binary *binary);

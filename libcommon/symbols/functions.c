@@ -1,9 +1,8 @@
 #include "functions.h"
 
 #include "frames.h"
+#include "golang.h"
 #include "names.h"
-
-#include <limits.h>
 
 struct symbol_table symbol_table_open(const struct binary *binary, const struct section *section)
 {
@@ -14,7 +13,7 @@ struct symbol_table symbol_table_open(const struct binary *binary, const struct 
     if (!symbols || !symbols->d_buf || !cursor_left(&strings) || strings.end[-1])
         return (struct symbol_table){0};
     size_t count = symbols->d_size / gelf_fsize(binary->elf, ELF_T_SYM, 1, EV_CURRENT);
-    return (struct symbol_table){symbols, (const char *)strings.at, MIN(count, INT_MAX),
+    return (struct symbol_table){symbols, (const char *)strings.at, MIN(count, SYMBOL_LIMIT),
                                  cursor_left(&strings)};
 }
 
@@ -160,6 +159,8 @@ struct functions *binary_functions(struct binary *binary, const struct binary *d
         functions->mini = open_mini_debug_info(binary);
         functions->is_stripped = !functions->mini || !add_symbols(names, functions->mini, SHT_SYMTAB);
         add_symbols(names, binary, SHT_DYNSYM);
+        const struct go_table table = binary_go_table(binary);
+        go_add_functions(&table, names);
     }
     ranges_sort(names);
     separate(binary, names);

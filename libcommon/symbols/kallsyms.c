@@ -4,6 +4,7 @@
 #include "names.h"
 
 #include <ctype.h>
+#include <sys/stat.h>
 
 enum {
     KALLSYMS_LIMIT = 256 * 1024 * 1024,
@@ -16,6 +17,11 @@ static bool parse_line(char *line, char *end, struct range *symbol, const char *
 {
     uint64_t address = 0;
     char *at = line;
+    /* Half of the digits, in nearly every line. */
+    if (end - at > 8 && memcmp(at, "ffffffff", 8) == 0) {
+        address = UINT32_MAX;
+        at += 8;
+    }
     for (; isxdigit((uint8_t)*at); at++)
         address = address << 4 | (uint64_t)((*at & 15) + (*at > '9' ? 9 : 0));
     if (!address || end - at < 4 || at[0] != ' ' || at[2] != ' ' || at[3] == '$')
@@ -52,11 +58,20 @@ static void finish_group(struct ranges *group)
     }
 }
 
+/* Faults on small pages would cost more than the parsing, so a whole kernel's list gets huge ones. */
+static void *allocate(size_t *capacity, size_t count, size_t size)
+{
+    size_t step = count * size > MIB ? 2 * MIB : KIB, total = (count * size / step + 1) * step;
+    *capacity = total / size;
+    return mem_aligned(total);
+}
+
 static struct kallsyms *parse_text(struct kallsyms *kallsyms, struct err *err)
 {
     VEC(struct ranges) groups = {0};
     VEC_EXTEND(groups, intern(&kallsyms->modules, "", 0) + 1);
-    VEC_RESERVE(groups.at[0], kallsyms->text.count / USUAL_LINE_SIZE);
+    groups.at->at =
+        allocate(&groups.at->capacity, kallsyms->text.count / USUAL_LINE_SIZE, sizeof(struct range));
     bytes_append(&kallsyms->text, "\n", 1);
 
     char *line = (char *)kallsyms->text.at, *text_end = line + kallsyms->text.count;
@@ -94,6 +109,9 @@ struct kallsyms *kallsyms_parse(const char *text, size_t size, struct err *err)
 struct kallsyms *kallsyms_read(const char *path, struct err *err)
 {
     struct kallsyms *kallsyms = NEW(struct kallsyms);
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size <= KALLSYMS_LIMIT)
+        kallsyms->text.at = allocate(&kallsyms->text.capacity, (size_t)status.st_size + MIB / 4, 1);
     if (!file_slurp(path, KALLSYMS_LIMIT, &kallsyms->text, err)) {
         kallsyms_destroy(kallsyms);
         return NULL;

@@ -3,10 +3,11 @@
 #include "kallsyms.h"
 #include "state.h"
 
+#include <linux/magic.h>
 #include <sys/auxv.h>
+#include <sys/vfs.h>
 
 enum {
-    NOTES_LIMIT = 64 * 1024,
     MODULES_LIMIT = 4 * 1024 * 1024,
 };
 
@@ -42,6 +43,18 @@ bool is_same_boot(const struct recording *recording)
                    strcspn((char *)own.at, "\n") == length && memcmp(own.at, recorded, length) == 0;
     VEC_FREE(own);
     return is_same;
+}
+
+char *recorded_kernel_file(const struct recording *recording, const char *leaf)
+{
+    const char *folder = recording_info(recording, INFO_KCORE);
+    char *path = mem_format("%s/%s", folder, leaf);
+    struct statfs status;
+    /* What leads to /proc is no copy, and would pass this machine's kernel off as the recorded one. */
+    if (*folder && statfs(path, &status) == 0 && status.f_type != PROC_SUPER_MAGIC)
+        return path;
+    free(path);
+    return NULL;
 }
 
 static const struct image *kernel_image(const struct recording *recording)
@@ -178,7 +191,6 @@ struct ranges *image_kernel_names(struct symbols *symbols, struct image *image)
     origin->kernel_problem = PROBLEM_OTHER_KERNEL;
 
     const struct symbols_options *options = &symbols->options;
-    const char *folder = recording_info(image->recording, INFO_KCORE);
     if (options->kallsyms)
         try_list(symbols, image, mem_string(options->kallsyms), false);
     if (!origin->kernel_names && image->kind == IMAGE_KERNEL && options->vmlinux &&
@@ -186,8 +198,9 @@ struct ranges *image_kernel_names(struct symbols *symbols, struct image *image)
         return NULL;
     if (options->kcore)
         try_list(symbols, image, mem_format("%s/kallsyms", options->kcore), false);
-    if (*folder)
-        try_list(symbols, image, mem_format("%s/kallsyms", folder), false);
+    char *recorded = recorded_kernel_file(image->recording, "kallsyms");
+    if (recorded)
+        try_list(symbols, image, recorded, false);
     try_this_machine(symbols, image);
     return origin->kernel_names;
 }

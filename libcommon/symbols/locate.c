@@ -16,55 +16,7 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define DELETED " (deleted)"
-
-static struct binary *keep(struct symbols *symbols, struct binary *binary)
-{
-    if (binary)
-        VEC_PUSH(symbols->binaries, binary);
-    return binary;
-}
-
-static struct binary *open_packed(int fd, size_t size)
-{
-    uint8_t magic[8];
-    if (size > UNPACKED_LIMIT || !file_read_at(fd, magic, sizeof magic, 0) ||
-        !file_is_packed(magic, sizeof magic))
-        return NULL;
-    struct bytes bytes = {0};
-    if (!file_read_at(fd, bytes_add(&bytes, size), size, 0))
-        bytes.count = 0;
-    return binary_adopt(&bytes);
-}
-
-/* Closes `fd`, which may be -1. */
-static struct binary *open_descriptor(struct symbols *symbols, int fd, bool may_be_packed)
-{
-    if (fd < 0)
-        return NULL;
-    struct stat status;
-    struct binary *binary = NULL;
-    if (fstat(fd, &status) == 0 &&
-        !(binary = table_get(&symbols->files, status.st_dev, status.st_ino).pointer)) {
-        binary = binary_open(fd);
-        if (!binary && may_be_packed)
-            binary = open_packed(fd, (size_t)status.st_size);
-        if (keep(symbols, binary))
-            table_put(&symbols->files, status.st_dev, status.st_ino)->pointer = binary;
-    }
-    close(fd);
-    return binary;
-}
-
-struct binary *open_binary(struct symbols *symbols, const char *path, struct err *err)
-{
-    int fd = file_open_regular(path, err);
-    struct binary *binary = open_descriptor(symbols, fd, strstr(path, ".ko."));
-    if (fd >= 0 && !binary) {
-        err_set(err, "%s: not an ELF file", path);
-        errno = ENOEXEC;
-    }
-    return binary;
-}
+#define CHECKSUM_LIMIT (4 * GIB)
 
 static const char *root(const struct symbols *symbols)
 {
@@ -79,8 +31,13 @@ struct id_path {
 static struct id_path id_path(const struct build_id *id)
 {
     struct id_path path = {{0}};
-    for (size_t i = 0, at = 0; i < id->size; i++)
-        at += (size_t)snprintf(path.text + at, sizeof path.text - at, i ? "%02x" : "%02x/", id->bytes[i]);
+    char *at = path.text;
+    for (size_t i = 0; i < id->size; i++) {
+        *at++ = "0123456789abcdef"[id->bytes[i] >> 4];
+        *at++ = "0123456789abcdef"[id->bytes[i] & 15];
+        if (!i)
+            *at++ = '/';
+    }
     return path;
 }
 
@@ -114,12 +71,14 @@ PRINTF_LIKE(2, 3) static void try_path(struct search *search, const char *format
     int length = vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
     struct err ignored;
-    if (length > 0 && (size_t)length < sizeof path)
+    if (length > 0 && (size_t)length < sizeof path && has_folders(search->symbols, path))
         consider(search, open_binary(search->symbols, path, &ignored));
 }
 
 static void try_perf_cache(struct search *search, const char *leaf)
 {
+    if (search->found || !search->id.size)
+        return;
     char *path = perf_cache_path(search->symbols, &search->id, leaf);
     try_path(search, "%s", path);
     free(path);
@@ -214,7 +173,7 @@ static struct binary *open_carried(struct symbols *symbols, const struct image *
         bytes_append(&bytes, piece, size);
     if (file_is_packed(bytes.at, bytes.count))
         bytes.count = 0;
-    return keep(symbols, binary_adopt(&bytes));
+    return keep_binary(symbols, binary_adopt(&bytes));
 }
 
 static void seek_mapped_file(struct search *search, struct image *image)
@@ -238,7 +197,7 @@ static void seek_vdso(struct search *search, struct image *image)
     size_t size;
     const uint8_t *own = kernel_vdso(&size);
     bytes_append(&bytes, own, size);
-    struct binary *binary = keep(search->symbols, binary_adopt(&bytes));
+    struct binary *binary = keep_binary(search->symbols, binary_adopt(&bytes));
     consider(search, binary);
     /* A 32-bit process has another vDSO from the same kernel. */
     if (!search->id.size && image->start > UINT32_MAX && is_running_kernel(image->recording))
@@ -315,7 +274,8 @@ static void try_link(struct search *search, const char *path, uint32_t checksum)
     try_path(search, "%s", path);
     struct binary *binary =
         search->found || search->id.size ? NULL : open_binary(search->symbols, path, &ignored);
-    if (binary && search->is_good(binary) && crc32_z(0, binary->data, binary->size) == checksum)
+    if (binary && search->is_good(binary) && binary->size <= CHECKSUM_LIMIT &&
+        crc32_z(0, binary->data, binary->size) == checksum)
         search->found = binary;
 }
 

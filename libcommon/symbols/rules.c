@@ -151,8 +151,7 @@ void rule_finder_destroy(struct rule_finder *finder)
 
 void rule_find(struct rule_finder *finder, struct frames *frames, uint64_t address, struct rule *rule)
 {
-    memset(rule, 0, sizeof *rule);
-    rule->kind = RULE_UNKNOWN;
+    rule_init(rule);
     *finder = (struct rule_finder){finder->space, frames, ranges_find(&frames->entries, address),
                                    .address = address};
     unw_cursor_t cursor;

@@ -55,6 +55,13 @@ struct rule {
     struct term terms[RULE_MAX_LOADS + REGISTER_COUNT]; /* the loads, then the moves */
 };
 
+/* An unknown rule, with zeros in its padding, so that equal rules have equal bytes. */
+static inline void rule_init(struct rule *rule)
+{
+    memset(rule, 0, sizeof *rule);
+    rule->kind = RULE_UNKNOWN;
+}
+
 /* How much of the structure is in use. */
 static inline size_t rule_size(const struct rule *rule)
 {

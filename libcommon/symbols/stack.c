@@ -79,7 +79,7 @@ static bool is_at_limit(struct recording *recording, const struct rec_sample *sa
     const struct perf_event_attr *attr = &event->attr;
     return event->kind <= EVENT_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_CALLCHAIN) &&
            !(attr->sample_type & PERF_SAMPLE_STACK_USER) &&
-           addresses == (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH);
+           addresses == (size_t)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH);
 }
 
 static size_t first_user_frame(const struct stack *stack)

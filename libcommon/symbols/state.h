@@ -46,7 +46,9 @@ struct symbols {
     struct interner strings;
     struct table files;            /* a device and an inode, to a struct binary */
     VEC(struct binary *) binaries; /* all that are open */
-    struct table kallsyms, cores;  /* an interned path, to what was read there */
+    size_t mapped_count;
+    struct table folders;         /* a path's hash and length, to whether it exists */
+    struct table kallsyms, cores; /* an interned path, to what was read there */
     struct debuginfod *debuginfod;
     struct unwinder *unwinder;
     struct err lacking;
@@ -89,6 +91,16 @@ static inline struct build_id image_build_id(const struct image *image)
     return build_id_from(image->build_id, image->build_id_size);
 }
 
+/* files.c: opens a file once. NULL with errno set if it cannot be read, or ENOEXEC if it is no ELF file. */
+struct binary *open_binary(struct symbols *symbols, const char *path, struct err *err);
+/* Likewise, and closes `fd`, which may be -1. */
+struct binary *open_descriptor(struct symbols *symbols, int fd, bool may_be_packed);
+/* Has `binary`, which may be NULL, destroyed with the layer. */
+struct binary *keep_binary(struct symbols *symbols, struct binary *binary);
+/* Whether the folders that lead to `path` exist. Most places for debug files do not, and are tried only once.
+ */
+bool has_folders(struct symbols *symbols, char *path);
+
 /* locate.c: the image's ELF file, and the one that has its DWARF or symbols; NULL if there is none. */
 struct binary *image_file(struct symbols *symbols, struct image *image);
 struct binary *image_debug_file(struct symbols *symbols, struct image *image);
@@ -97,8 +109,6 @@ struct binary *shared_debug_file(struct symbols *symbols, const char *name, cons
 /* Between image offsets and addresses in image_file(), which is known to exist. */
 bool image_to_address(const struct image *image, uint64_t offset, uint64_t *address);
 bool image_to_offset(const struct image *image, uint64_t address, uint64_t *offset);
-/* Opens a file once. NULL with errno set if it cannot be read, or ENOEXEC if it is no ELF file. */
-struct binary *open_binary(struct symbols *symbols, const char *path, struct err *err);
 /* The path of `leaf` in perf's cache of the build ID. The caller frees it. */
 char *perf_cache_path(const struct symbols *symbols, const struct build_id *id, const char *leaf);
 
@@ -114,6 +124,8 @@ const char *kernel_anchor_name(const struct image *image);
 struct ranges *image_kernel_names(struct symbols *symbols, struct image *image);
 void kernel_names_destroy(struct symbols *symbols);
 bool is_same_boot(const struct recording *recording);
+/* The path of `leaf` in the recording's own kcore folder, or NULL. The caller frees it. */
+char *recorded_kernel_file(const struct recording *recording, const char *leaf);
 
 /* core.c: the kernel's memory, from a kcore file. NULL with `err` untouched if there is no such file. */
 const uint8_t *image_core_code(struct symbols *symbols, struct image *image, uint64_t address, size_t *size,

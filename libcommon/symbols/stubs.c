@@ -2,8 +2,6 @@
 #include "base/hash.h"
 #include "functions.h"
 
-#include <limits.h>
-
 enum {
     X86_STUB_SIZE = 16,
     X86_SHORT_STUB_SIZE = 8,
@@ -61,7 +59,7 @@ static void read_targets(struct stub_reader *reader, const char *section_name, b
         return;
     struct symbol_table table = symbol_table_open(binary, binary_section_of_type(binary, SHT_DYNSYM));
     GElf_Rela relocation;
-    for (int i = 0; i < INT_MAX && read_relocation(data, i, &relocation); i++) {
+    for (int i = 0; i < SYMBOL_LIMIT && read_relocation(data, i, &relocation); i++) {
         GElf_Sym symbol;
         size_t index = GELF_R_SYM(relocation.r_info);
         const char *name = index     ? symbol_table_get(&table, index, &symbol)

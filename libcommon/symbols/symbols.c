@@ -35,6 +35,7 @@ void symbols_destroy(struct symbols *symbols)
     kernel_names_destroy(symbols);
     cores_destroy(symbols);
     table_deinit(&symbols->files);
+    table_deinit(&symbols->folders);
     table_deinit(&symbols->functions);
     table_deinit(&symbols->line_answers);
     interner_deinit(&symbols->strings);

@@ -1,7 +1,7 @@
 #include "unwind.h"
 
 #include "base/tool.h"
-#include "rules.h"
+#include "golang.h"
 #include "state.h"
 
 enum {
@@ -50,7 +50,7 @@ struct site {
 
 struct unwinder {
     struct rule_finder *finder;
-    struct table by_address; /* a struct frames and an address, to its rule */
+    struct table by_address; /* a struct binary or frames, and an address, to its rule */
     struct interner rules;
     bool has_warned;
     struct site sites[CACHE_SIZE];
@@ -89,12 +89,33 @@ void unwinder_destroy(struct unwinder *unwinder)
     free(unwinder);
 }
 
-static const struct rule *rule_at(struct unwinder *unwinder, struct frames *frames, uint64_t address)
+/* The first rule that one of the file's tables has. */
+static void find_file_rule(struct walk *walk, struct image *image, uint64_t address, struct rule *rule)
 {
-    union table_value *value = table_put(&unwinder->by_address, (uintptr_t)frames, address);
+    struct binary *file = image_file(walk->symbols, image), *debug;
+    rule_find(walk->unwinder->finder, binary_frames(file), address, rule);
+    if (rule->kind != RULE_UNKNOWN)
+        return;
+    const struct go_table table = binary_go_table(file);
+    if (table.count && HOST_MACHINE == EM_X86_64)
+        go_find_rule(&table, address, rule);
+    else if ((debug = image_debug_file(walk->symbols, image)))
+        rule_find(walk->unwinder->finder, binary_debug_frames(debug), address, rule);
+}
+
+/* `carried` is the table of JIT code, or NULL for those of the image's file. */
+static const struct rule *rule_at(struct walk *walk, struct image *image, struct frames *carried,
+                                  uint64_t address)
+{
+    struct unwinder *unwinder = walk->unwinder;
+    uintptr_t owner = carried ? (uintptr_t)carried : (uintptr_t)image_file(walk->symbols, image);
+    union table_value *value = table_put(&unwinder->by_address, owner, address);
     if (!value->pointer) {
         struct rule rule;
-        rule_find(unwinder->finder, frames, address, &rule);
+        if (carried)
+            rule_find(unwinder->finder, carried, address, &rule);
+        else
+            find_file_rule(walk, image, address, &rule);
         uint32_t number = intern(&unwinder->rules, &rule, rule_size(&rule));
         value->pointer = (struct rule *)unwinder->rules.keys.at[number].data;
     }
@@ -134,9 +155,9 @@ static void describe(struct walk *walk, struct site *site)
     if (carried) {
         if (!carried->frames)
             carried->frames = frames_create(carried->section, JIT_ADDRESS + carried->offset, true);
-        site->rule = rule_at(walk->unwinder, carried->frames, JIT_ADDRESS + offset);
+        site->rule = rule_at(walk, image, carried->frames, JIT_ADDRESS + offset);
     } else if (file && file->header.e_machine == HOST_MACHINE && image_to_address(image, offset, &address)) {
-        site->rule = rule_at(walk->unwinder, binary_frames(file), address);
+        site->rule = rule_at(walk, image, NULL, address);
     }
     if (image->kind == IMAGE_FILE || image->kind == IMAGE_VDSO)
         site->ground = file && !file->is_debug_only ? GROUND_FILE : GROUND_MISSING;
@@ -303,7 +324,9 @@ bool unwind_copy(struct symbols *symbols, struct recording *recording, const str
         if (!symbols->unwinder->has_warned)
             tool_warn(
                 "cannot unwind the copied stacks of another architecture with this machine's libunwind: "
-                "only their sampled addresses are used; run pt-symbolize on a machine of their kind");
+                "only their sampled addresses are used; %s",
+                sample->flags & SAMPLE_REGS_32 ? "record 32-bit code with --call-graph fp"
+                                               : "run pt-symbolize on a machine of their kind");
         symbols->unwinder->has_warned = stack->is_cut = stack->wants_code = true;
         return false;
     }
