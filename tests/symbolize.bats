@@ -167,6 +167,49 @@ END
     grep -q other after
 }
 
+# readers FILE: runs each tool that looks for a recording's files, and asks for all that they hold.
+readers() {
+    pt-symbolize --inlines --code --unused "$1"
+    pt-report -g --inline "$1"
+    pt-report --sort srcline "$1"
+    pt-script -F +srcline "$1"
+    pt-jit-inject "$1"
+    pt-aux-decode "$1"
+} >/dev/null
+
+@test "a FIFO, a device or a huge file as a recording's code hangs no tool" {
+    need qemu-x86_64
+    program layers
+    trace trace.pt ./layers short
+    pt-aux-decode -o flow.pt trace.pt
+    sample app.pt --call-graph dwarf -- ./layers
+    local replace
+    for replace in mkfifo 'ln -s /dev/zero' 'truncate -s 1T'; do
+        rm layers && $replace layers
+        readers app.pt
+        readers flow.pt
+        pt-report app.pt 2>&1 | grep '/layers: not a readable ELF file'
+        pt-aux-decode -o again.pt trace.pt
+        (($(stat_of gaps again.pt) > 0))
+    done
+}
+
+@test "reading a recording runs nothing, and writes nothing but the output" {
+    mkdir work && cd work
+    # shellcheck disable=SC2016
+    local name='$(touch ran);`touch ran`|touch ran' tool before
+    program layers && mv layers "$name"
+    sample app.pt --call-graph dwarf -- "./$name"
+    before=$(find . -printf '%p %s %T@\n')
+    HOME=$PWD TMPDIR=$PWD readers app.pt
+    same "$(find . -printf '%p %s %T@\n')" "$before"
+    for tool in "$PT_BUILD"/bin/pt-*; do
+        [[ $tool != */pt-capture ]] || continue
+        nm -Du "$tool" >../imports
+        run -1 grep -E ' (f?exec[lv][a-z]*|system|popen|posix_spawnp?|v?fork)@' ../imports
+    done
+}
+
 @test "a cut input is passed on as far as it goes, and fails every stage" {
     program layers
     sample app.pt -g -- ./layers

@@ -112,6 +112,12 @@ END
     same "$(kernel -b "$(perf buildid-list -k)" -s "$text" find "$address")" do_exit+0
 }
 
+@test "a recording cannot name /proc as its own copy of the kernel" {
+    local text address
+    text=$(running _text) && address=$(running do_exit) || skip "the kernel hides its addresses"
+    [[ $(kernel -i kcore=/proc -s "$text" find "$address") == "? not known"* ]]
+}
+
 @test "this machine's vDSO is used only when the boot ID or the build ID is its own" {
     symtool -k 2 -s 0x7f0000000000 -i "boot-id=$(</proc/sys/kernel/random/boot_id)" functions '[vdso]' | grep clock_gettime
     # A 32-bit process has another.

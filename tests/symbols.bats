@@ -313,6 +313,31 @@ teardown() {
     same "$(symtool code fifo 0)" "fifo: not a regular file"
 }
 
+@test "a sparse file that claims a huge symbol table, or a huge debug file, is soon done with" {
+    program layers -Wl,--build-id=none
+    local offset headers index
+    offset=$(offset_of leaf layers)
+    cp layers claims
+    headers=$(readelf -h claims | awk '/Start of section headers/ { print $5 }')
+    index=$(readelf -SW claims | sed -n 's/^ *\[ *\([0-9]*\)\] .symtab .*/\1/p')
+    # The size is at byte 32 of a section's header; this one is 768 GiB.
+    printf '\0\0\0\0\300\0\0\0' | dd of=claims bs=1 seek=$((headers + 64 * index + 32)) conv=notrunc status=none
+    truncate -s 1T claims
+    same "$(symtool find claims "$offset")" leaf+0
+    split_debug
+    objcopy --add-gnu-debuglink=layers.debug layers
+    truncate -s 1T layers.debug
+    [[ $(symtool find "$PWD/layers" "$offset") == sub_* ]]
+}
+
+@test "every one of thousands of mappings is named" {
+    program mapper
+    sample app.pt -- ./mapper 3000
+    same "$(hottest sym app.pt)" spin
+    pt-report --format tsv --sort dso,sym app.pt >rows
+    run -1 grep -E $'\tmapper\t0x' rows
+}
+
 @test "carried names and lines are found in whatever order and pieces they come" {
     unit carried
 }

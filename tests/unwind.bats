@@ -31,6 +31,37 @@ WHOLE='^leaf middle outer main( [^ ]+)+ _start$'
     [[ $(<usual) =~ $WHOLE ]]
 }
 
+@test "code with neither .eh_frame nor frame pointers is unwound by .debug_frame, wherever that is" {
+    local flags=(-O1 -g -fomit-frame-pointer -fno-asynchronous-unwind-tables) compiler
+    for compiler in cc 'clang -gdwarf-4'; do
+        need "${compiler% *}"
+        $compiler "${flags[@]}" -o layers "$ROOT/tests/programs/layers.c"
+        sample app.pt --call-graph dwarf -- ./layers
+        [[ $(stacks_in leaf app.pt) =~ $WHOLE ]]
+        pt-script --inline app.pt >whole
+        objcopy --only-keep-debug --compress-debug-sections layers layers.debug
+        objcopy --strip-all --add-gnu-debuglink=layers.debug layers
+        pt-script --inline app.pt | diff - whole
+    done
+}
+
+@test "a Go program is named and unwound by its own table, stripped or not" {
+    need go
+    local flag
+    for flag in -ldflags= '-ldflags=-s -w' '-ldflags=-s -w/-buildmode=pie'; do
+        IFS=/ read -ra flags <<<"$flag"
+        CGO_ENABLED=0 go build "${flags[@]}" -o layers "$ROOT/tests/programs/layers.go"
+        sample app.pt --call-graph dwarf -- ./layers
+        [[ $(stacks_in main.leaf app.pt) =~ ^main.leaf\ main.middle\ main.main\ runtime.main\ runtime.goexit(.abi0)?$ ]]
+    done
+}
+
+@test "the table of Go 1.20 is read too" {
+    cc -nostdlib -static -s -o gotable "$ROOT/tests/programs/gotable.S"
+    sample app.pt --call-graph dwarf -- ./gotable
+    same "$(stacks_in go.leaf app.pt 2>&1)" "go.leaf go.middle go.top"
+}
+
 @test "a stack deeper than its copy is marked, and the copy is dropped" {
     program layers
     sample app.pt --call-graph dwarf,2048 -- ./layers deep

@@ -109,8 +109,12 @@ static void test_other_architecture(void)
     scene_deinit(&scene);
 }
 
-int main(void)
+/* With an argument, it writes the unwind table, as a seed for fuzzing. */
+int main(int argc, char **argv)
 {
+    (void)argv;
+    if (argc > 1)
+        return fwrite(table, sizeof table, 1, stdout) != 1;
     for (uint32_t stages = 0; stages <= STAGE_JIT_INJECT; stages += STAGE_JIT_INJECT) {
         struct scene scene;
         scene_init(&scene, EM_X86_64, stages);
