@@ -1,5 +1,5 @@
 /*
- * ETMv4 and ETE packets over a random program, on our own walker. The first byte picks the unit's options,
+ * ETMv4 and ETE packets over a random program. The first byte picks the unit's options,
  * frames or none, and how the trace comes.
  */
 #include "fuzz/fuzz.h"
@@ -14,9 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct arm_program program;
     struct recorded recorded;
     uint8_t choice = data[0];
-    struct rec_etm_unit unit = etm_model_unit(etm_options_of(choice & 2 ? ETM_ETE : ETM_V4, choice & 9));
+    struct rec_etm_unit unit = etm_model_unit(etm_fuzz_options(choice));
     struct rec_aux aux = recorded_piece(AUX_CORESIGHT, UINT32_MAX);
-    aux.flags = choice & 4 ? 0 : AUX_UNFORMATTED;
+    aux.flags = choice & 8 ? 0 : AUX_UNFORMATTED;
     arm_program_init(&program, 0);
     recorded_init(&recorded, EM_AARCH64);
     recorded_put(&recorded, &unit.head, sizeof unit);

@@ -66,7 +66,8 @@ struct check_property {
 };
 
 /* The same for a property, with each of its seeds. A second argument is another number of them. */
-static inline int check_properties(const struct check_property *properties, size_t count, int argc, char **argv)
+static inline int check_properties(const struct check_property *properties, size_t count, int argc,
+                                   char **argv)
 {
     for (const struct check_property *property = properties; argc >= 2 && count--; property++) {
         if (strcmp(property->name, argv[1]) != 0)

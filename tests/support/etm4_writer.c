@@ -33,13 +33,30 @@ static void put_field(struct etm_model *model, uint64_t value)
     etm_model_put(model, value, 1);
 }
 
-static void commit(struct etm_model *model)
+/* Past the unit's depth, elements commit by themselves. */
+static void add_elements(struct etm_model *model, size_t count)
 {
-    if (model->options.speculates && model->uncommitted) {
-        etm_model_put(model, 0x2d, 1);
-        put_field(model, model->uncommitted);
+    if (model->options.speculates)
+        model->uncommitted = (uint32_t)MIN(model->uncommitted + count, ETM_MODEL_DEPTH);
+}
+
+/* Commits in any packet that can hold the count. */
+static void commit(struct etm_model *model, uint32_t count)
+{
+    if (!count)
+        return;
+    model->uncommitted -= count;
+    if (!model->options.commits_in_counts || by_chance(model)) {
+        bool has_cycles = model->options.commits_in_counts && by_chance(model);
+        etm_model_put(model, has_cycles ? 0x0e : 0x2d, 1);
+        put_field(model, count);
+        etm_model_put(model, 0x05, has_cycles);
+    } else if (count <= 4) {
+        etm_model_put(model, 0x10 | (count - 1) << 2, 1);
+    } else {
+        etm_model_put(
+            model, count <= 16 ? (count - 1) << 12 | 0x0c : (count + 15 - ETM_MODEL_DEPTH) << 12 | 0x0d, 2);
     }
-    model->uncommitted = 0;
 }
 
 static void flush(struct etm_model *model)
@@ -60,9 +77,16 @@ static void flush(struct etm_model *model)
         etm_model_put(model, 0xc0 + best, 1);
         model->headers_used |= UINT64_C(1) << best;
     }
-    model->uncommitted += (uint32_t)model->atoms.count;
+    add_elements(model, model->atoms.count);
     model->atoms.count = 0;
-    commit(model);
+    if (model->uncommitted && by_chance(model))
+        commit(model, random_below(&model->seed, model->uncommitted + 1));
+}
+
+static void finish(struct etm_model *model)
+{
+    flush(model);
+    commit(model, model->uncommitted);
 }
 
 /* The headers of the forms of address: an exact match, then short, 32-bit and 64-bit; 0 if there is none. */
@@ -110,16 +134,41 @@ static void target(struct etm_model *model, bool changes_context)
         put_context(model);
 }
 
+/* Traces the wrong direction and a few more atoms, then takes them back. */
+static void mispredict(struct etm_model *model, bool taken)
+{
+    uint32_t wrong = random_below(&model->seed, 8);
+    flush(model);
+    etm_model_put(model, 0xf6 + !taken, 1);
+    if (!taken && by_chance(model))
+        put_address(model, plain_headers);
+    /* The last atom can be in the packet that cancels it. */
+    bool is_short = wrong < 6 && by_chance(model), holds_atom = is_short && wrong && by_chance(model);
+    for (uint32_t i = holds_atom; i < wrong; i++)
+        etm_model_put(model, 0xf6 + by_chance(model), 1);
+    if (is_short)
+        etm_model_put(model, (wrong < 2 ? 0x30 + 4 * wrong : 0x34 + 2 * wrong) + holds_atom, 1);
+    else
+        etm_model_put(model, wrong << 8 | 0x2f, 2);
+    add_elements(model, 1 + wrong);
+    model->uncommitted -= wrong;
+}
+
 static void atom(struct etm_model *model, bool taken)
 {
+    if (model->options.speculates && !random_below(&model->seed, 16)) {
+        mispredict(model, taken);
+        return;
+    }
     /* A source address stands for a taken branch, and all those before it that were not. */
-    if (taken && model->options.protocol == ETM_ETE && !model->options.speculates &&
+    if (taken && model->options.has_sources &&
         model->program->lines[model->place.image][model->place.line].operation >= ARM_JUMP_IF &&
         !random_below(&model->seed, 8)) {
         while (model->atoms.count && VEC_LAST(model->atoms) == 'N')
             model->atoms.count--;
         flush(model);
         put_address(model, source_headers);
+        add_elements(model, 1);
         return;
     }
     VEC_PUSH(model->atoms, taken ? 'E' : 'N');
@@ -142,11 +191,14 @@ static void put_timestamp(struct etm_model *model, bool is_whole)
 
 static void synchronize(struct etm_model *model, bool is_start)
 {
-    flush(model);
-    if (!is_start || !model->trace.count || !model->truth.instructions.count || by_chance(model)) {
+    bool is_first = !model->trace.count;
+    finish(model);
+    if (!is_start || is_first || by_chance(model)) {
         etm_model_put(model, 0, 8);
         etm_model_put(model, 0x80000000, 4);
-        etm_model_put(model, 0x10010901, 4); /* trace info: cycles are counted, with a threshold of 16 */
+        /* Trace info: cycles are counted, some elements may be in flight, and the threshold is 16. */
+        add_elements(model, is_first && model->options.commits_in_counts ? 3 : 0);
+        etm_model_put(model, 0x1000010d01 | (uint64_t)model->uncommitted << 24, 5);
         memset(model->addresses, 0, sizeof model->addresses);
         memset(model->is_t32, 0, sizeof model->is_t32);
         put_timestamp(model, true);
@@ -170,13 +222,18 @@ static void chatter(struct etm_model *model)
         etm_model_put(model, 0x71, 1); /* an event */
         break;
     case 1:
+        if (model->options.commits_in_counts)
+            break;
         etm_model_put(model, 0x02850e, 3); /* the three formats of cycle count */
         etm_model_put(model, 0x050c, 2);
         etm_model_put(model, 0x12, 1);
         break;
     case 2:
-        if (model->options.speculates)
-            etm_model_put(model, 0x032efd, 3); /* three atoms, which are cancelled */
+        if (!model->options.speculates)
+            break;
+        etm_model_put(model, 0x032efd, 3); /* three atoms, which are cancelled */
+        add_elements(model, 3);
+        model->uncommitted -= 3;
         break;
     default:
         put_timestamp(model, false);
@@ -189,8 +246,7 @@ static void exception(struct etm_model *model, bool is_syscall, bool is_at_targe
     etm_model_put(model, 0x06, 1);
     etm_model_put(model, (is_syscall ? 2U : 14U) << 1 | (is_at_target ? 0x40 : 1), 1);
     put_address(model, plain_headers);
-    model->uncommitted++;
-    commit(model);
+    add_elements(model, 1);
 }
 
-const struct etm_writer etm4_writer = {synchronize, atom, target, chatter, exception, flush};
+const struct etm_writer etm4_writer = {synchronize, atom, target, chatter, exception, finish};

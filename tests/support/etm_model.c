@@ -9,9 +9,22 @@ enum {
 
 struct etm_options etm_options_of(enum etm_protocol protocol, uint64_t number)
 {
-    struct etm_options options = {protocol,   number & 1, number & 2,
-                                  number & 4, number & 8, 256U << (number >> 4 & 3)};
+    bool is_newer = number & 128, has_return_stack = number & 1, speculates = number & 4;
+    struct etm_options options = {.protocol = protocol,
+                                  .has_return_stack = has_return_stack,
+                                  .traces_kernel = number & 2,
+                                  .speculates = speculates,
+                                  .waits_have_atoms = number & 8,
+                                  .sync_period = 256U << (number >> 4 & 3),
+                                  .commits_in_counts = is_newer && speculates,
+                                  .has_sources = protocol == ETM_ETE && (is_newer || !has_return_stack),
+                                  .joins_exceptions = is_newer || !has_return_stack};
     return protocol >= ETM_V4 ? options : (struct etm_options){protocol, .sync_period = options.sync_period};
+}
+
+struct etm_options etm_fuzz_options(uint8_t choice)
+{
+    return etm_options_of(choice & 2 ? ETM_ETE : ETM_V4, choice & 0x87U);
 }
 
 struct rec_etm_unit etm_model_unit(struct etm_options options)
@@ -28,10 +41,10 @@ struct rec_etm_unit etm_model_unit(struct etm_options options)
     unit.flags = ETM_TIME_IS_KERNEL;
     /* Cycle counts, context IDs and timestamps. */
     unit.config = 1 << 4 | 1 << 6 | 1 << 11 | (uint32_t)options.has_return_stack << 12;
-    unit.idr0 = 0x28000ea1;
+    unit.idr0 = options.commits_in_counts ? 0x08000ea1 : 0x28000ea1;
     unit.idr1 = options.protocol == ETM_ETE ? 0x4100fff0 : 0x4100f433;
     unit.idr2 = 0x488 | (uint32_t)options.waits_have_atoms << 31;
-    unit.idr8 = options.speculates ? 255 : 0;
+    unit.idr8 = options.speculates ? ETM_MODEL_DEPTH : 0;
     unit.devarch = options.protocol == ETM_ETE ? 0x47705a13 : 0;
     return unit;
 }
@@ -124,7 +137,7 @@ static void branch(struct etm_model *model, const struct arm_line *line, struct 
     if (model->options.has_return_stack && !is_call && operation != ARM_EXCEPTION_RETURN &&
         model->returns.count && memcmp(&VEC_LAST(model->returns), &model->place, sizeof next) == 0)
         model->returns.count--;
-    else if (model->writer->exception && operation != ARM_EXCEPTION_RETURN &&
+    else if (model->options.joins_exceptions && operation != ARM_EXCEPTION_RETURN &&
              model->place.image != ARM_KERNEL && one_in(model, 30))
         take_exception(model, false, true);
     else
@@ -182,7 +195,7 @@ void etm_model_run(struct etm_model *model, int32_t tid, uint32_t count)
             model->writer->chatter(model);
         }
     }
-    model->writer->flush(model);
+    model->writer->finish(model);
 }
 
 /* A byte of a source, or with `is_id` the ID for those that follow. */

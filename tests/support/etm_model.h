@@ -6,13 +6,17 @@
 enum {
     ETM_MODEL_ID = 0x10,
     ETM_MODEL_RETURNS = 8, /* the depth of its return stack */
+    ETM_MODEL_DEPTH = 24,  /* and of its speculation */
 };
 
 /* ETMv3 and PTM run only 32-bit user code, and have none of the other options. */
 struct etm_options {
     enum etm_protocol protocol;
     bool has_return_stack, traces_kernel, speculates, waits_have_atoms;
-    uint32_t sync_period; /* in bytes */
+    uint32_t sync_period;   /* in bytes */
+    bool commits_in_counts; /* and the trace starts while elements are in flight */
+    bool has_sources;
+    bool joins_exceptions;  /* one just after a branch stands for its target too */
 };
 
 struct etm_model {
@@ -41,8 +45,11 @@ void etm_model_deinit(struct etm_model *model);
 /* Starts tracing, runs about `count` instructions as thread `tid`, and stops tracing. */
 void etm_model_run(struct etm_model *model, int32_t tid, uint32_t count);
 
-/* The options that a number stands for, and their unit's registers. */
+/* The options that a number stands for, and their unit's registers. OpenCSD 1.3.3 can read those below 128.
+ */
 struct etm_options etm_options_of(enum etm_protocol protocol, uint64_t number);
+/* Those for the first byte of a fuzzer's input. */
+struct etm_options etm_fuzz_options(uint8_t choice);
 struct rec_etm_unit etm_model_unit(struct etm_options options);
 
 /* Interleaves the sources, which have the IDs from ETM_MODEL_ID on, in formatter frames. */
@@ -60,7 +67,8 @@ struct etm_writer {
     void (*chatter)(struct etm_model *model);
     /* NULL if there are none. It returns to the model's place. */
     void (*exception)(struct etm_model *model, bool is_syscall, bool is_at_target);
-    void (*flush)(struct etm_model *model);
+    /* As tracing stops. */
+    void (*finish)(struct etm_model *model);
 };
 
 extern const struct etm_writer etm4_writer, etm3_writer;

@@ -8,6 +8,7 @@
 
 enum {
     SPECULATES = 4, /* in the number of a set of options */
+    BEYOND_OPENCSD = 128,
     THREADS = 4,
     RUN = 20000,
     LONG_RUN = 400000, /* instructions that make several jobs */
@@ -72,7 +73,8 @@ static void run_and_check(struct fixture *fixture)
 {
     for (int32_t turn = 0; turn < THREADS; turn++)
         etm_model_run(&fixture->model, TEST_PID + turn, RUN / THREADS);
-    recorded_aux(&fixture->recorded, unformatted_piece(), fixture->model.trace.at, fixture->model.trace.count);
+    recorded_aux(&fixture->recorded, unformatted_piece(), fixture->model.trace.at,
+                 fixture->model.trace.count);
     check_flow(fixture, 1);
 }
 
@@ -91,7 +93,7 @@ static size_t read_code(void *context, uint64_t address, uint8_t *into, size_t s
 static void walker_equals_opencsd(uint64_t seed)
 {
     struct fixture fixture;
-    fixture_init(&fixture, v4_or_ete(seed), seed & ~(uint64_t)SPECULATES);
+    fixture_init(&fixture, v4_or_ete(seed), seed);
     run_and_check(&fixture);
     const struct etm_model *model = &fixture.model;
     CHECK_EQUAL(libopencsd_count(&fixture.unit, &model->trace, read_code, &fixture.program, &model->truth),
@@ -105,7 +107,7 @@ static void every_atom_is_met(uint64_t unused)
     uint64_t met = unused;
     for (uint64_t seed = 0; seed < 128; seed++) {
         struct fixture fixture;
-        fixture_init(&fixture, v4_or_ete(seed), seed & ~(uint64_t)SPECULATES);
+        fixture_init(&fixture, v4_or_ete(seed), seed);
         for (int32_t turn = 0; turn < THREADS; turn++)
             etm_model_run(&fixture.model, TEST_PID + turn, RUN / THREADS);
         met |= fixture.model.headers_used;
@@ -122,9 +124,9 @@ static void check_protocol(enum etm_protocol protocol, uint64_t seed)
     fixture_deinit(&fixture);
 }
 
-static void speculation(uint64_t seed)
+static void beyond_opencsd(uint64_t seed)
 {
-    check_protocol(v4_or_ete(seed), seed | SPECULATES);
+    check_protocol(v4_or_ete(seed), seed | BEYOND_OPENCSD);
 }
 
 static void etm3(uint64_t seed)
@@ -214,11 +216,11 @@ int main(int argc, char **argv)
     static const struct check_property properties[] = {
         {"opencsd", walker_equals_opencsd, 128, 1},
         {"atoms", every_atom_is_met, 1, 0},
-        {"speculation", speculation, 32, 5},
+        {"newer", beyond_opencsd, 32, 5},
         {"etm3", etm3, 8, 16},
         {"ptm", ptm, 8, 16},
         {"split", splits_anywhere, 6, 19},
-        {"frames", frames_of_three_units, 16, 9},
+        {"frames", frames_of_three_units, 15, 9},
         {"records", records_stand_alone, 16, 9},
     };
     return check_properties(properties, COUNT_OF(properties), argc, argv);

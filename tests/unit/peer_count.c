@@ -34,7 +34,9 @@ static size_t read_code(void *context, uint64_t address, uint8_t *into, size_t s
     }
     struct err err;
     size_t left = 0;
-    const uint8_t *code = count->mapping ? symbols_code(count->symbols, count->mapping->image, address - count->mapping->bias, &left, &err) : NULL;
+    const uint8_t *code = count->mapping ? symbols_code(count->symbols, count->mapping->image,
+                                                        address - count->mapping->bias, &left, &err)
+                                         : NULL;
     if (!code)
         return 0;
     memcpy(into, code, MIN(size, left));

@@ -25,12 +25,11 @@ static void etm_trace(struct bytes *trace, uint8_t number)
 {
     struct arm_program program;
     struct etm_model model;
-    struct etm_options options = etm_options_of(number & 2 ? ETM_ETE : ETM_V4, number & 9);
-    options.traces_kernel = number & 0x40;
+    struct etm_options options = etm_fuzz_options(number);
     arm_program_init(&program, 0);
     etm_model_init(&model, &program, options, number);
     etm_model_run(&model, TEST_PID, 800);
-    if (number & 4)
+    if (number & 8)
         *trace = etm_frames(&model.trace, 1, number);
     else
         bytes_append(trace, model.trace.at, model.trace.count);

@@ -25,7 +25,8 @@ static bool traces_data(const struct rec_etm_unit *unit)
     return is_v4(unit) && (unit->config & (TRCCONFIGR_LOADS_AND_STORES | TRCCONFIGR_CONDITIONS));
 }
 
-static bool has_fast_path(const struct rec_etm_unit *unit)
+/* Whether a decoder that starts at a sync point soon knows as much as one that came from before it. */
+static bool can_split(const struct rec_etm_unit *unit)
 {
     return is_v4(unit) && !unit->idr8 && !traces_data(unit);
 }
@@ -54,12 +55,12 @@ static void decode_unit(struct reader *reader, const struct etm_trace *trace)
     struct walker *walker = reader->walker;
     walker_set_rules(walker,
                      is_v4(unit) && (unit->idr2 & TRCIDR2_WAITS_ARE_P0) ? RULES_ATOMS_WAITS : RULES_ATOMS, 0);
-    struct etm_flow flow = etm_flow_create(
-        walker, unit, has_kernel_time(reader, unit) ? etm4_survey(trace, false).first_timestamp : 0,
-        &reader->job->pieces.at[reader->record.last].aux.head);
+    struct etm_flow flow =
+        etm_flow_create(walker, unit, has_kernel_time(reader, unit) ? etm4_first_timestamp(trace) : 0,
+                        &reader->job->pieces.at[reader->record.last].aux.head);
     if (traces_data(unit))
         etm_flow_gap(&flow, GAP_UNSUPPORTED, "cannot decode a trace of loads, stores or conditions");
-    else if (!has_fast_path(unit))
+    else if (!is_v4(unit))
         opencsd_decode(&reader->opencsd, &flow, trace);
     else if (etm4_decode(&flow, trace))
         return;
@@ -145,14 +146,14 @@ static size_t find_sync(const uint8_t *data, size_t size, size_t from)
     return after < data + size ? (size_t)(after - data) - ETM4_SYNC_SIZE : size;
 }
 
-/* Without frames, and on the fast path, even one long record is work for many threads. */
+/* Without frames and speculation, even one long record is work for many threads. */
 const struct trace_format *coresight_format(const struct rec_aux *aux, const struct setup *setup)
 {
     static const struct trace_format by_record = {.decode = decode, .dump = dump, .names_threads = true};
     static const struct trace_format by_sync = {
         .find_sync = find_sync, .decode = decode, .dump = dump, .names_threads = true};
     VEC_EACH (unit, setup->units)
-        if (!has_fast_path(unit))
+        if (!can_split(unit))
             return &by_record;
     return (aux->flags & AUX_UNFORMATTED) && setup->units.count ? &by_sync : &by_record;
 }

@@ -8,25 +8,20 @@ struct etm_trace {
     const uint8_t *at, *end;
     uint64_t position; /* of the record in its buffer */
 
-    /* For a record that is decoded where it lies in the job, and may span several jobs. */
+    /* For a record that is decoded where it lies in the job, and may span several jobs. It has no
+     * speculation. */
     const struct job_run *run;
     bool carries_on; /* the previous job decoded up to the first address */
 };
 
-/* etm4_decode.c: ETMv4 and ETE without speculation, on the cached walker */
+/* etm4_decode.c: ETMv4 and ETE, on the cached walker */
 
-/* What a quick look at the packets finds. */
-struct etm4_survey {
-    uint64_t first_timestamp; /* 0 if there is none */
-    bool has_q, has_commits_in_counts, has_sources;
-};
-
-/* Stops at the first timestamp, unless `whole`. */
-struct etm4_survey etm4_survey(const struct etm_trace *trace, bool whole);
+/* 0 if there is none. */
+uint64_t etm4_first_timestamp(const struct etm_trace *trace);
 /* True if the flow goes on in a later job. */
 bool etm4_decode(struct etm_flow *flow, const struct etm_trace *trace);
 
-/* etm_opencsd.c: everything else, and the listing of packets */
+/* etm_opencsd.c: ETMv3 and PTM, and the listing of packets */
 
 /* Keeps OpenCSD's decoder for the next trace of the same unit. All zeros is empty. */
 struct opencsd {

@@ -1,6 +1,6 @@
-/* Drives the walker with ETMv4 and ETE packets. Without speculation, each takes effect as it comes. */
+/* Drives the walker with ETMv4 and ETE packets. Each takes effect as soon as it is certain. */
 #include "etm.h"
-#include "etm4_packet.h"
+#include "etm4_speculation.h"
 
 enum {
     ATOMS_GATHERED = 63 - ETM4_MOST_ATOMS /* so that one more packet fits below the leading 1 */
@@ -10,6 +10,7 @@ struct decoder {
     struct etm_flow *flow;
     struct walker *walker;
     struct etm4_parser parser;
+    struct etm4_speculation speculation;
     const uint8_t *at;
     bool has_return_stack;
     bool is_aligned, has_info, has_context; /* until all three, nothing can be followed */
@@ -18,16 +19,6 @@ struct decoder {
     bool carries_on;                        /* nor anything else that broke the previous job's flow */
     struct etm4_packet exception;           /* waits for its address, unless its type is ETM4_BAD */
 };
-
-static enum isa isa_of(const struct etm4_parser *parser)
-{
-    return parser->is_64_bit ? ISA_A64 : parser->addresses[0].is_t32 ? ISA_T32 : ISA_A32;
-}
-
-static uint64_t address_of(const struct etm4_parser *parser)
-{
-    return parser->is_64_bit ? parser->addresses[0].value : (uint32_t)parser->addresses[0].value;
-}
 
 /* An indirect branch with no address after it went to the top of the return stack. */
 static bool resume(struct decoder *decoder)
@@ -69,24 +60,23 @@ static void on_context(struct decoder *decoder, const struct etm4_packet *packet
         etm_flow_context(decoder->flow, packet->vmid, true);
 }
 
-static void go(struct decoder *decoder)
+static void go(struct decoder *decoder, const struct etm4_packet *packet)
 {
     if (decoder->is_fresh)
         decoder->walker->depth = 0;
     decoder->is_fresh = false;
-    etm_flow_go(decoder->flow, address_of(&decoder->parser), isa_of(&decoder->parser));
+    etm_flow_go(decoder->flow, packet->address, packet->isa);
 }
 
 static void on_address(struct decoder *decoder, const struct etm4_packet *packet)
 {
     bool is_exception = decoder->exception.type == ETM4_EXCEPTION;
     if (!is_exception || decoder->exception.is_at_target)
-        go(decoder);
+        go(decoder, packet);
     if (packet->has_context)
         on_context(decoder, packet);
     if (is_exception && resume(decoder))
-        etm_flow_exception(decoder->flow, address_of(&decoder->parser),
-                           decoder->exception.value == ETM4_EXCEPTION_CALL);
+        etm_flow_exception(decoder->flow, packet->address, decoder->exception.value == ETM4_EXCEPTION_CALL);
     decoder->exception.type = ETM4_BAD;
 }
 
@@ -96,27 +86,25 @@ static void on_lone_context(struct decoder *decoder, const struct etm4_packet *p
     struct etm_flow *flow = decoder->flow;
     struct walker *walker = decoder->walker;
     if (flow->state == ETM_PLACED ||
-        (flow->state == ETM_RUNNING &&
-         (walker_isa(walker) == ISA_A64) != decoder->parser.is_64_bit)) {
+        (flow->state == ETM_RUNNING && (walker_isa(walker) == ISA_A64) != (packet->isa == ISA_A64))) {
         flow->state = flow->state == ETM_RUNNING ? ETM_NEEDS_TARGET : flow->state;
-        go(decoder);
+        go(decoder, packet);
     }
     on_context(decoder, packet);
 }
 
-static void on_source(struct decoder *decoder)
+static void on_source(struct decoder *decoder, const struct etm4_packet *packet)
 {
     struct etm_flow *flow = decoder->flow;
     struct walker *walker = decoder->walker;
-    uint64_t source = address_of(&decoder->parser);
     if (resume(decoder)) {
-        enum reach reach = walker_fall_to(walker, source);
+        enum reach reach = walker_fall_to(walker, packet->address);
         flow->state = reach == REACH_DONE ? ETM_RUNNING : ETM_NOWHERE;
         if (reach == REACH_IMPOSSIBLE)
             etm_flow_mismatch(flow, "the trace reaches a branch that the code does not");
     }
     if (flow->state == ETM_NOWHERE)
-        go(decoder);
+        go(decoder, packet);
     on_atoms(decoder, NO_DECISIONS << 1 | 1);
 }
 
@@ -151,7 +139,7 @@ static void on_packet(struct decoder *decoder, const struct etm4_packet *packet)
         decoder->exception = *packet;
         break;
     case ETM4_SOURCE:
-        on_source(decoder);
+        on_source(decoder, packet);
         break;
     case ETM4_TIMESTAMP:
         etm_flow_timestamp(flow, packet->value);
@@ -161,6 +149,7 @@ static void on_packet(struct decoder *decoder, const struct etm4_packet *packet)
         break;
     case ETM4_TRACE_ON:
     case ETM4_STOP:
+    case ETM4_DISCARD:
         etm_flow_stop(flow);
         decoder->walker->depth = 0;
         decoder->carries_on = false;
@@ -172,13 +161,13 @@ static void on_packet(struct decoder *decoder, const struct etm4_packet *packet)
     case ETM4_Q:
         etm_flow_gap(flow, GAP_UNSUPPORTED, "a Q element leaves out which instructions ran");
         if (packet->has_address)
-            go(decoder);
+            go(decoder, packet);
         break;
     case ETM4_BAD:
     case ETM4_SPECULATION:
         etm_flow_gap(flow, GAP_BAD_PACKET,
                      packet->type == ETM4_BAD
-                         ? "the trace has an unknown packet"
+                         ? "the trace has an unknown or impossible packet"
                          : "the trace speculates, but its unit's TRCIDR8 says that it cannot");
         lose_sync(decoder);
         break;
@@ -208,10 +197,10 @@ static void run_fast(struct decoder *decoder, const uint8_t *limit)
             size = etm4_read_address(&decoder->parser, *at & 15, load_u64(at + 1));
         if (LIKELY(size >= 0)) {
             at += 1 + size;
-            walker_jump(walker, address_of(&decoder->parser), isa_of(&decoder->parser));
+            walker_jump(walker, etm4_address(&decoder->parser), etm4_isa(&decoder->parser));
             continue;
         }
-        decoder->flow->address = address_of(&decoder->parser);
+        decoder->flow->address = etm4_address(&decoder->parser);
         etm_flow_note(decoder->flow, walk);
         on_atoms(decoder, atoms);
         if (decoder->flow->state != ETM_RUNNING)
@@ -245,13 +234,27 @@ static bool next_packet(struct decoder *decoder, const uint8_t *end, struct etm4
     return true;
 }
 
+static void speculate(struct decoder *decoder, struct etm4_packet packet)
+{
+    etm4_speculate(&decoder->speculation, &packet, !decoder->has_info);
+    decoder->has_info = true;
+    while (etm4_take_certain(&decoder->speculation, &packet))
+        if (decoder->has_info)
+            on_packet(decoder, &packet);
+}
+
 /* Decodes the packets that end by `end`. */
 static void run(struct decoder *decoder, const uint8_t *end)
 {
     struct etm_flow *flow = decoder->flow;
     for (struct etm4_packet packet; decoder->at < end && next_packet(decoder, end, &packet);) {
-        if (decoder->has_info || packet.type == ETM4_TRACE_INFO)
-            on_packet(decoder, &packet);
+        if (!decoder->has_info && packet.type != ETM4_TRACE_INFO)
+            continue;
+        if (decoder->speculation.limit) {
+            speculate(decoder, packet);
+            continue;
+        }
+        on_packet(decoder, &packet);
         if (decoder->carries_on && is_informed(decoder)) {
             decoder->carries_on = false;
             if (flow->state == ETM_PLACED)
@@ -312,28 +315,25 @@ bool etm4_decode(struct etm_flow *flow, const struct etm_trace *trace)
     struct decoder decoder = {.flow = flow,
                               .walker = flow->walker,
                               .parser = etm4_parser_for(trace->unit),
+                              .speculation.limit = trace->unit->idr8,
                               .at = trace->at,
                               .has_return_stack = trace->unit->config & TRCCONFIGR_RETURN_STACK,
                               .carries_on = trace->carries_on};
     if (trace->run)
         return run_in_place(&decoder, trace->run);
     run(&decoder, trace->end);
+    VEC_FREE(decoder.speculation.held);
     return false;
 }
 
-struct etm4_survey etm4_survey(const struct etm_trace *trace, bool whole)
+uint64_t etm4_first_timestamp(const struct etm_trace *trace)
 {
-    struct etm4_survey survey = {0};
     struct etm4_parser parser = etm4_parser_for(trace->unit);
-    for (const uint8_t *at = etm4_find_sync(trace->at, trace->end);
-         at < trace->end && (whole || !survey.first_timestamp);) {
+    for (const uint8_t *at = etm4_find_sync(trace->at, trace->end); at < trace->end;) {
         struct etm4_packet packet = etm4_parse(&parser, at, trace->end);
         at = packet.type == ETM4_BAD ? etm4_find_sync(at + packet.size, trace->end) : at + packet.size;
-        if (packet.type == ETM4_TIMESTAMP && !survey.first_timestamp)
-            survey.first_timestamp = packet.value;
-        survey.has_q |= packet.type == ETM4_Q;
-        survey.has_commits_in_counts |= packet.type == ETM4_COUNT_AND_COMMIT;
-        survey.has_sources |= packet.type == ETM4_SOURCE;
+        if (packet.type == ETM4_TIMESTAMP && packet.value)
+            return packet.value;
     }
-    return survey;
+    return 0;
 }

@@ -15,7 +15,10 @@ enum header {
     HEADER_CYCLES_1 = 0x0e, /* plus 1 if the count is unknown */
     HEADER_CYCLES_3 = 0x10,
     HEADER_COMMIT = 0x2d,
+    HEADER_CANCEL_1 = 0x2e, /* plus 1 with a misprediction */
     HEADER_MISPREDICT = 0x30,
+    HEADER_CANCEL_2 = 0x34,
+    HEADER_CANCEL_3 = 0x38,
     HEADER_EVENT = 0x70,
     HEADER_SAME_CONTEXT = 0x80,
     HEADER_CONTEXT = 0x81,
@@ -32,6 +35,8 @@ enum {
     EXTENSION_DISCARD = 0x03,
     EXTENSION_OVERFLOW = 0x05,
     INFO_SECTIONS = 5,
+    INFO_SECTION_DEPTH = 2,
+    NO_ATOMS = 1,
     INSTRUMENTATION_SIZE = 9,
     MORE = 0x80, /* another byte of the field follows */
     CONTEXT_64_BIT = 0x10,
@@ -70,6 +75,8 @@ struct etm4_parser etm4_parser_for(const struct rec_etm_unit *unit)
     uint32_t no_commits = TRCIDR0_CYCLE_COUNTS | TRCIDR0_NO_COMMITS_IN_COUNTS;
     return (struct etm4_parser){.is_ete = unit->protocol == ETM_ETE,
                                 .commits_in_counts = (unit->idr0 & no_commits) != no_commits,
+                                .transactions_are_p0 = !(unit->idr0 & TRCIDR0_TRANSACTIONS_ARE_NOT_P0),
+                                .most_speculation = unit->idr8,
                                 .context_id_size = (uint8_t)MIN(unit->idr2 >> 5 & 31, 4),
                                 .vmid_size = (uint8_t)MIN(unit->idr2 >> 10 & 31, 4)};
 }
@@ -81,10 +88,15 @@ const uint8_t *etm4_find_sync(const uint8_t *at, const uint8_t *end)
     return found ? found + sizeof sync : end;
 }
 
-static void skip_field(struct cursor *cursor)
+/* Seven bits a byte, the lowest first. */
+static uint32_t read_field(struct cursor *cursor)
 {
-    while (cursor_u8(cursor) & MORE)
-        continue;
+    uint32_t value = 0;
+    for (uint32_t shift = 0, byte = MORE; byte & MORE; shift = MIN(shift + 7, 32)) {
+        byte = cursor_u8(cursor);
+        value |= (uint32_t)((uint64_t)(byte & (MORE - 1)) << shift);
+    }
+    return value;
 }
 
 static uint32_t read_number(struct cursor *cursor, uint8_t size)
@@ -123,18 +135,22 @@ static enum etm4_type read_extension(struct cursor *cursor)
     while (!(byte = cursor_u8(cursor)) && !cursor->overrun)
         zeros++;
     if (zeros == 1)
-        return byte == EXTENSION_OVERFLOW ? ETM4_OVERFLOW : byte == EXTENSION_DISCARD ? ETM4_STOP : ETM4_BAD;
+        return byte == EXTENSION_OVERFLOW  ? ETM4_OVERFLOW
+               : byte == EXTENSION_DISCARD ? ETM4_DISCARD
+                                           : ETM4_BAD;
     return zeros >= SYNC_ZEROS && byte == SYNC_END ? ETM4_OTHER : ETM4_BAD;
 }
 
-static void read_trace_info(struct etm4_parser *parser, struct cursor *cursor)
+static void read_trace_info(struct etm4_parser *parser, struct cursor *cursor, struct etm4_packet *packet)
 {
     uint8_t sections = cursor_u8(cursor);
     if (sections & MORE)
-        skip_field(cursor);
-    for (uint32_t i = 0; i < INFO_SECTIONS; i++)
-        if (sections >> i & 1)
-            skip_field(cursor);
+        read_field(cursor);
+    for (uint32_t i = 0; i < INFO_SECTIONS; i++) {
+        uint32_t section = sections >> i & 1 ? read_field(cursor) : 0;
+        if (i == INFO_SECTION_DEPTH)
+            packet->value = section;
+    }
     memset(parser->addresses, 0, sizeof parser->addresses);
     parser->timestamp = 0;
 }
@@ -156,6 +172,7 @@ static enum etm4_type read_exception(struct etm4_parser *parser, struct cursor *
 {
     uint8_t info = cursor_u8(cursor);
     packet->value = info >> 1 & 31;
+    packet->is_p0 = !parser->is_ete || packet->value != EXCEPTION_TRANSACTION_FAILED;
     packet->is_at_target = info & EXCEPTION_AT_TARGET;
     if (parser->is_ete &&
         (packet->value == EXCEPTION_RESET || packet->value == EXCEPTION_TRANSACTION_FAILED)) {
@@ -168,15 +185,32 @@ static enum etm4_type read_exception(struct etm4_parser *parser, struct cursor *
     return ETM4_EXCEPTION;
 }
 
-static enum etm4_type read_cycles(const struct etm4_parser *parser, struct cursor *cursor, uint8_t header)
+static enum etm4_type read_cycles(const struct etm4_parser *parser, struct cursor *cursor, uint8_t header,
+                                  struct etm4_packet *packet)
 {
     if (header < HEADER_CYCLES_1)
-        cursor_u8(cursor);
-    if (header >= HEADER_CYCLES_1 && header < HEADER_CYCLES_3 && parser->commits_in_counts)
-        skip_field(cursor);
+        packet->commits = (cursor_u8(cursor) >> 4U) + (header & 1 ? parser->most_speculation - 15 : 1);
+    else if (header >= HEADER_CYCLES_3)
+        packet->commits = (header >> 2 & 3U) + 1;
+    else if (parser->commits_in_counts)
+        packet->commits = read_field(cursor);
     if (header == HEADER_CYCLES_1)
-        skip_field(cursor);
-    return parser->commits_in_counts ? ETM4_COUNT_AND_COMMIT : ETM4_OTHER;
+        read_field(cursor);
+    packet->value = NO_ATOMS;
+    return parser->commits_in_counts && parser->most_speculation ? ETM4_SPECULATION : ETM4_OTHER;
+}
+
+static void read_speculation(struct cursor *cursor, uint8_t header, struct etm4_packet *packet)
+{
+    static const uint8_t atoms[] = {NO_ATOMS, 0x3, 0x7, 0x2}; /* none, E, EE, N */
+    packet->mispredicts = header > HEADER_CANCEL_1;
+    packet->value = atoms[header < HEADER_MISPREDICT ? 0 : header & (header < HEADER_CANCEL_3 ? 3 : 1)];
+    if (header == HEADER_COMMIT)
+        packet->commits = read_field(cursor);
+    else if (header < HEADER_MISPREDICT)
+        packet->cancels = read_field(cursor);
+    else
+        packet->cancels = header >= HEADER_CANCEL_3 ? (header >> 1 & 3U) + 2 : header >= HEADER_CANCEL_2;
 }
 
 static enum etm4_type read_q(struct etm4_parser *parser, struct cursor *cursor, uint32_t form,
@@ -186,7 +220,7 @@ static enum etm4_type read_q(struct etm4_parser *parser, struct cursor *cursor, 
         (form < Q_COUNT_ONLY && read_address(parser, cursor, form, packet, ETM4_Q) == ETM4_BAD))
         return ETM4_BAD;
     if (form != Q_NOTHING)
-        skip_field(cursor);
+        read_field(cursor);
     return ETM4_Q;
 }
 
@@ -219,24 +253,24 @@ static enum etm4_type read_packet(struct etm4_parser *parser, struct cursor *cur
     case HEADER_EXTENSION:
         return read_extension(cursor);
     case HEADER_TRACE_INFO:
-        read_trace_info(parser, cursor);
+        read_trace_info(parser, cursor, packet);
         return ETM4_TRACE_INFO;
     case HEADER_TIMESTAMP ... HEADER_TIMESTAMP + 1:
         packet->value = read_timestamp(parser, cursor);
         if (header != HEADER_TIMESTAMP)
-            skip_field(cursor);
+            read_field(cursor);
         return ETM4_TIMESTAMP;
     case HEADER_TRACE_ON:
         return ETM4_TRACE_ON;
     case HEADER_EXCEPTION:
         return read_exception(parser, cursor, packet);
     case HEADER_CYCLES_2 ... HEADER_CYCLES_3 + 15:
-        return read_cycles(parser, cursor, header);
+        return read_cycles(parser, cursor, header, packet);
     case HEADER_COMMIT ... HEADER_MISPREDICT + 15:
-        if (header < HEADER_MISPREDICT)
-            skip_field(cursor);
+        read_speculation(cursor, header, packet);
         return ETM4_SPECULATION;
     case HEADER_INSTRUMENTATION ... HEADER_TRANSACTION_COMMIT:
+        packet->is_p0 = header == HEADER_TRANSACTION_START && parser->transactions_are_p0;
         cursor_take(cursor, header == HEADER_INSTRUMENTATION ? INSTRUMENTATION_SIZE : 0);
         return parser->is_ete ? ETM4_OTHER : ETM4_BAD;
     case HEADER_FUNCTION_RETURN:
@@ -255,6 +289,10 @@ struct etm4_packet etm4_parse(struct etm4_parser *parser, const uint8_t *at, con
     struct etm4_packet packet = {0};
     packet.type = read_packet(parser, &cursor, &packet);
     packet.size = (uint32_t)(cursor.at - at);
+    packet.address = etm4_address(parser);
+    packet.isa = (uint8_t)etm4_isa(parser);
+    packet.is_p0 =
+        packet.type != ETM4_BAD && (packet.is_p0 || packet.type == ETM4_SOURCE || packet.type == ETM4_Q);
     if (cursor.overrun)
         packet.type = ETM4_CUT;
     return packet;

@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "stream/aux.h"
+#include "stream/flow.h"
 
 /* Bits of the unit's registers. */
 enum {
@@ -15,6 +16,7 @@ enum {
     TRCCONFIGR_VMID_IS_CONTEXT_ID = 1 << 15, /* CONTEXTIDR_EL2, for a kernel at EL2 */
     TRCIDR0_CYCLE_COUNTS = 1 << 7,
     TRCIDR0_NO_COMMITS_IN_COUNTS = 1 << 29,
+    TRCIDR0_TRANSACTIONS_ARE_NOT_P0 = 1 << 30,
 };
 #define TRCIDR2_WAITS_ARE_P0 UINT32_C(0x80000000)
 
@@ -25,16 +27,16 @@ enum etm4_type {
     ETM4_ATOMS, /* `value` has them as the walker's decisions */
     ETM4_ADDRESS,
     ETM4_CONTEXT,
-    ETM4_EXCEPTION, /* `value` is its type; an address packet follows */
-    ETM4_SOURCE,    /* ETE: the branch at the address was taken, and none before it */
-    ETM4_TIMESTAMP, /* `value` is the whole of it */
-    ETM4_TRACE_INFO,
+    ETM4_EXCEPTION,  /* `value` is its type; an address packet follows */
+    ETM4_SOURCE,     /* ETE: the branch at the address was taken, and none before it */
+    ETM4_TIMESTAMP,  /* `value` is the whole of it */
+    ETM4_TRACE_INFO, /* `value` is the depth of speculation */
     ETM4_TRACE_ON,
     ETM4_OVERFLOW,
-    ETM4_STOP, /* a discard, a reset or a failed transaction: what runs next is unknown */
-    ETM4_Q,    /* instructions ran, on a path that the trace leaves out */
-    ETM4_COUNT_AND_COMMIT,
-    ETM4_SPECULATION,
+    ETM4_STOP,        /* a reset or a failed transaction: what runs next is unknown */
+    ETM4_DISCARD,     /* the same, and all speculation is cancelled */
+    ETM4_Q,           /* instructions ran, on a path that the trace leaves out */
+    ETM4_SPECULATION, /* the atoms in `value`, then commits, or cancels and perhaps a misprediction */
 };
 
 enum {
@@ -45,10 +47,14 @@ struct etm4_packet {
     enum etm4_type type;
     uint32_t size;
     uint64_t value;
-    bool has_address; /* it is the parser's addresses[0] */
+    uint64_t address; /* the last one so far, in the last context */
+    uint8_t isa;      /* enum isa */
+    bool has_address;
+    bool is_p0, mispredicts; /* for speculation */
     bool has_context, has_context_id, has_vmid;
     bool is_at_target; /* an exception's address is also the target of the last branch */
     uint32_t context_id, vmid;
+    uint32_t commits, cancels;
 };
 
 struct etm4_address {
@@ -60,9 +66,20 @@ struct etm4_parser {
     struct etm4_address addresses[3]; /* the latest first */
     uint64_t timestamp;
     bool is_64_bit;
-    bool is_ete, commits_in_counts;
+    bool is_ete, commits_in_counts, transactions_are_p0;
+    uint32_t most_speculation;
     uint8_t context_id_size, vmid_size;
 };
+
+static inline enum isa etm4_isa(const struct etm4_parser *parser)
+{
+    return parser->is_64_bit ? ISA_A64 : parser->addresses[0].is_t32 ? ISA_T32 : ISA_A32;
+}
+
+static inline uint64_t etm4_address(const struct etm4_parser *parser)
+{
+    return parser->is_64_bit ? parser->addresses[0].value : (uint32_t)parser->addresses[0].value;
+}
 
 struct etm4_parser etm4_parser_for(const struct rec_etm_unit *unit);
 /* The first byte after the next alignment packet, or `end`. */

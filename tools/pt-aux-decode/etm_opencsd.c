@@ -1,9 +1,8 @@
 /*
- * OpenCSD's full decoder, for ETMv3, PTM and traces with speculation. It reads code through the block cache,
+ * OpenCSD's full decoder, for ETMv3 and PTM. It reads code through the block cache,
  * and the ranges of instructions that it reports are walked as blocks.
  */
 #include "etm.h"
-#include "etm4_packet.h"
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
@@ -12,9 +11,6 @@ enum {
     OPCODE_SIZE = 4,
     PACKET_TEXT_MAX = 256,
 };
-
-/* Where no version before this one can be trusted. */
-#define OPENCSD_COMMITS_IN_COUNTS UINT32_C(0x00010701)
 
 /* OpenCSD keeps its decoders and their error sources in global lists, with no lock of its own. */
 static pthread_mutex_t opencsd_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -26,7 +22,6 @@ struct opencsd_decoder {
     struct job *job;       /* for a dump */
     struct etm_flow *flow; /* otherwise */
     uint64_t reached;      /* instructions before this have run, though the walker lags by part of a block */
-    bool has_sources;      /* a range may pass branches that were not taken */
     bool is_astray;        /* OpenCSD misread an instruction, and has not had an address since */
     bool was_synced;
 
@@ -44,7 +39,7 @@ static uint32_t read_code(const void *context, ocsd_vaddr_t address, ocsd_mem_sp
     struct walker *walker = decoder->flow->walker;
     if (decoder->code_size < OPCODE_SIZE ||
         address - decoder->code_address > decoder->code_size - OPCODE_SIZE) {
-        uint32_t node = views_node(&walker->views, &walker->blocks, address, ISA_A64);
+        uint32_t node = views_node(&walker->views, &walker->blocks, address, ISA_A32);
         decoder->code_address = address;
         decoder->code_size = blocks_copy_code(&walker->blocks, node, decoder->code);
         /* The image may end with a short T32 instruction. */
@@ -61,7 +56,7 @@ static uint32_t read_code(const void *context, ocsd_vaddr_t address, ocsd_mem_sp
 
 static enum isa isa_of(const ocsd_generic_trace_elem *element)
 {
-    return element->isa == ocsd_isa_aarch64 ? ISA_A64 : element->isa == ocsd_isa_thumb2 ? ISA_T32 : ISA_A32;
+    return element->isa == ocsd_isa_thumb2 ? ISA_T32 : ISA_A32;
 }
 
 /* Lets the walker catch up. */
@@ -105,8 +100,7 @@ static void walk_range(struct opencsd_decoder *decoder, const ocsd_generic_trace
         bool branches = block->kind != BLOCK_PLAIN && block->kind != BLOCK_SYSCALL;
         if (end > range->en_addr || (is_last && block->kind == BLOCK_SYSCALL))
             return;
-        if (branches &&
-            (is_last ? !is_branch(range->last_i_type) : !decoder->has_sources || !walker_may_fall(block))) {
+        if (branches && (!is_last || !is_branch(range->last_i_type))) {
             go_astray(decoder, "OpenCSD ran past a branch: it may be too old for this code");
             return;
         }
@@ -154,9 +148,7 @@ static void on_exception(struct opencsd_decoder *decoder, const ocsd_generic_tra
     if (element->excep_ret_addr && flow->state >= ETM_NEEDS_TARGET)
         go(decoder, element->en_addr, flow->isa);
     if (flow->state == ETM_RUNNING)
-        etm_flow_exception(flow, decoder->reached,
-                           decoder->unit->protocol < ETM_V4 ||
-                               element->exception_number == ETM4_EXCEPTION_CALL);
+        etm_flow_exception(flow, decoder->reached, true);
     else
         etm_flow_stop(flow);
 }
@@ -186,12 +178,9 @@ static void on_break(struct opencsd_decoder *decoder, const ocsd_generic_trace_e
     struct etm_flow *flow = decoder->flow;
     bool is_on = element->elem_type == OCSD_GEN_TRC_ELEM_TRACE_ON;
     settle(decoder);
-    /* ETMv4 tells of an overflow twice: as it loses sync, and as it starts again. */
-    if (is_on ? element->trace_on_reason == TRACE_ON_OVERFLOW && decoder->unit->protocol < ETM_V4
-              : element->unsync_eot_info == UNSYNC_OVERFLOW)
+    if (is_on && element->trace_on_reason == TRACE_ON_OVERFLOW)
         etm_flow_overflow(flow);
-    else if (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC && decoder->was_synced &&
-             element->unsync_eot_info != UNSYNC_DISCARD)
+    else if (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC && decoder->was_synced)
         etm_flow_gap(flow, GAP_BAD_PACKET, "the trace has a packet that OpenCSD cannot use");
     etm_flow_stop(flow);
     decoder->is_astray = false;
@@ -216,19 +205,10 @@ static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t ind
     case OCSD_GEN_TRC_ELEM_ADDR_NACC:
         on_missing_code(decoder, element->st_addr);
         break;
-    case OCSD_GEN_TRC_ELEM_TIMESTAMP:
-        etm_flow_timestamp(decoder->flow, element->timestamp);
-        decoder->code_size = 0;
-        break;
     case OCSD_GEN_TRC_ELEM_NO_SYNC:
     case OCSD_GEN_TRC_ELEM_TRACE_ON:
     case OCSD_GEN_TRC_ELEM_EO_TRACE:
         on_break(decoder, element);
-        break;
-    case OCSD_GEN_TRC_ELEM_MEMTRANS:
-        settle(decoder);
-        if (element->mem_trans == OCSD_MEM_TRANS_FAIL)
-            etm_flow_stop(decoder->flow);
         break;
     default:
         break;
@@ -346,19 +326,11 @@ static void feed(struct opencsd_decoder *decoder)
 
 void opencsd_decode(struct opencsd *opencsd, struct etm_flow *flow, const struct etm_trace *trace)
 {
-    struct etm4_survey survey =
-        trace->unit->protocol >= ETM_V4 ? etm4_survey(trace, true) : (struct etm4_survey){0};
     struct opencsd_decoder *decoder = prepare(opencsd, trace, false);
     if (!decoder) {
         etm_flow_gap(flow, GAP_UNSUPPORTED, "cannot decode the trace: OpenCSD refuses its unit's registers");
-    } else if (survey.has_q) {
-        etm_flow_gap(flow, GAP_UNSUPPORTED, "cannot decode a speculative trace with Q elements");
-    } else if (survey.has_commits_in_counts && ocsd_get_version() < OPENCSD_COMMITS_IN_COUNTS) {
-        etm_flow_gap(flow, GAP_UNSUPPORTED,
-                     "cannot decode commits in cycle-count packets: that needs OpenCSD 1.7.1 or later");
     } else {
         decoder->flow = flow;
-        decoder->has_sources = survey.has_sources;
         feed(decoder);
         settle(decoder);
     }
