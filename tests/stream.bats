@@ -9,3 +9,7 @@ load common
 @test "address spaces answer as a search through all mappings does" {
     unit space
 }
+
+@test "numbers read as printf writes them, and escapes do not depend on where they fall" {
+    unit text
+}

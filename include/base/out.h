@@ -10,6 +10,9 @@ enum escape {
 };
 
 void escape_append(struct bytes *into, const char *text, size_t size, enum escape escape);
+/* Right-aligned in `width` columns, filled with `fill`; a width of 0 adds nothing. */
+void decimal_append(struct bytes *into, uint64_t value, size_t width, char fill);
+void hex_append(struct bytes *into, uint64_t value, size_t width, char fill);
 
 struct out {
     struct bytes buffer;
@@ -54,10 +57,19 @@ static inline void out_char(struct out *out, char letter)
     out_bytes(out, &letter, 1);
 }
 
+static inline void out_decimal(struct out *out, uint64_t value, size_t width, char fill)
+{
+    out_reserve(out, 0);
+    decimal_append(&out->buffer, value, width, fill);
+}
+
+static inline void out_hex(struct out *out, uint64_t value, size_t width, char fill)
+{
+    out_reserve(out, 0);
+    hex_append(&out->buffer, value, width, fill);
+}
+
 void out_repeat(struct out *out, char letter, size_t count);
-/* Right-aligned in `width` columns, filled with `fill`; a width of 0 adds nothing. */
-void out_decimal(struct out *out, uint64_t value, size_t width, char fill);
-void out_hex(struct out *out, uint64_t value, size_t width, char fill);
 void out_signed(struct out *out, int64_t value);
 /* Nanoseconds as seconds with nine decimals. */
 void out_seconds(struct out *out, uint64_t nanoseconds);

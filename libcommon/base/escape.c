@@ -5,7 +5,8 @@
 
 enum {
     NOT_UTF8 = 0x110000,
-    REPLACEMENT_CHARACTER = 0xfffd
+    REPLACEMENT_CHARACTER = 0xfffd,
+    BLOCK_SIZE = 16,
 };
 
 /* Reads one character of more than one byte (RFC 3629), or else one stray byte. */
@@ -55,17 +56,37 @@ static char short_escape(uint32_t code, enum escape escape)
     }
 }
 
-static bool is_plain(uint8_t byte)
+/* For a signed byte or a vector of them: whether it may need an escape. */
+#define IS_SPECIAL(byte)                                                                                     \
+    (((byte) < 0x20) | ((byte) == 0x7f) | ((byte) == '\\') | ((byte) == '"') | ((byte) == '<'))
+
+static inline bool block_is_plain(const uint8_t *at)
 {
-    return byte >= 0x20 && byte < 0x7f && byte != '\\' && byte != '"' && byte != '<';
+    int8_t block __attribute__((vector_size(BLOCK_SIZE)));
+    uint64_t halves[2];
+    memcpy(&block, at, sizeof block);
+    block = IS_SPECIAL(block);
+    memcpy(halves, &block, sizeof halves);
+    return !(halves[0] | halves[1]);
+}
+
+/* How many bytes at the start surely need no escape. */
+static inline size_t plain_length(const uint8_t *at, size_t size)
+{
+    size_t length = 0;
+    for (; size - length >= BLOCK_SIZE && block_is_plain(at + length); length += BLOCK_SIZE) {
+        if (size - length <= 2 * BLOCK_SIZE && block_is_plain(at + size - BLOCK_SIZE))
+            return size;
+    }
+    while (length < size && !IS_SPECIAL((int8_t)at[length]))
+        length++;
+    return length;
 }
 
 void escape_append(struct bytes *into, const char *text, size_t size, enum escape escape)
 {
     for (const uint8_t *at = (const uint8_t *)text, *end = at + size; at < end;) {
-        size_t length = 0;
-        while (at + length < end && is_plain(at[length]))
-            length++;
+        size_t length = plain_length(at, (size_t)(end - at));
         bytes_append(into, at, length);
         at += length;
         if (at == end)

@@ -7,8 +7,7 @@
 #include <unistd.h>
 
 enum {
-    USUAL_LINE = 256,
-    MAX_DIGITS = 20
+    USUAL_LINE = 256
 };
 
 bool out_init(struct out *out, const char *path, uint32_t sink_flags, struct err *err)
@@ -48,33 +47,6 @@ void out_repeat(struct out *out, char letter, size_t count)
 {
     memset(out_reserve(out, count), letter, count);
     out->buffer.count += count;
-}
-
-/* Adds a field for a number of `digits` digits, and returns its end for them to be written backwards. */
-static char *add_field(struct out *out, size_t digits, size_t width, char fill)
-{
-    size_t size = MAX(digits, width);
-    char *field = out_reserve(out, size);
-    if (size > digits)
-        memset(field, fill, size - digits);
-    out->buffer.count += size;
-    return field + size;
-}
-
-void out_decimal(struct out *out, uint64_t value, size_t width, char fill)
-{
-    size_t digits = 1;
-    for (uint64_t limit = 10; digits < MAX_DIGITS && value >= limit; limit *= 10)
-        digits++;
-    for (char *at = add_field(out, digits, width, fill); digits; digits--, value /= 10)
-        *--at = (char)('0' + value % 10);
-}
-
-void out_hex(struct out *out, uint64_t value, size_t width, char fill)
-{
-    size_t digits = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
-    for (char *at = add_field(out, digits, width, fill); digits; digits--, value >>= 4)
-        *--at = "0123456789abcdef"[value & 15];
 }
 
 void out_signed(struct out *out, int64_t value)
