@@ -77,6 +77,9 @@ void tracepoint_print_field(const struct tracepoint_field *field, const struct r
 /* NAME=VALUE pairs, without the common fields. */
 void tracepoint_print_fields(const struct tracepoint *tracepoint, const struct rec_sample *sample,
                              const struct code_namer *namer, struct bytes *into);
-/* The sample by its print format, or else as pairs. */
+/*
+ * The sample by its print format, or else as pairs. A value that only the kernel could work out reads as `?`,
+ * and pairs then follow for the fields that were not shown.
+ */
 void tracepoint_print(const struct tracepoint *tracepoint, const struct rec_sample *sample,
                       const struct code_namer *namer, struct bytes *into);

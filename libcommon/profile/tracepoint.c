@@ -1,10 +1,7 @@
 /* Format texts, and the fields of a sample. */
 #include "tracepoint_format.h"
 
-#include "base/cursor.h"
-
-/* The library's parser recurses, so a format's length bounds its stack. The kernel's longest is near 20 KB.
- */
+/* The library's parser recurses, so this bounds its stack. The kernel's longest format is near 20 KB. */
 #define FORMAT_LIMIT (64 * KIB)
 
 static bool is_number_size(uint32_t size)
@@ -120,28 +117,27 @@ const struct tracepoint_field *tracepoint_field(const struct tracepoint *tracepo
     return NULL;
 }
 
-static inline struct cursor locate(const struct tracepoint_field *field, const struct rec_sample *sample)
+struct cursor field_bytes(const struct tracepoint_field *field, const struct rec_sample *sample)
 {
     struct cursor raw = cursor_over(REC_ARRAY(uint8_t, sample, raw), sample->raw.size);
     struct cursor at = raw;
     cursor_take(&at, field->offset);
-    if (!field->is_dynamic)
-        return field->size ? cursor_part(&at, field->size) : at;
-
-    uint32_t location = cursor_u32(&at);
-    if (!field->is_relative)
-        at = raw;
-    cursor_take(&at, location & 0xffff);
-    return cursor_part(&at, location >> 16);
+    if (field->is_dynamic) {
+        uint32_t location = cursor_u32(&at);
+        at = field->is_relative ? at : raw;
+        cursor_take(&at, location & 0xffff);
+        at = cursor_part(&at, location >> 16);
+    } else if (field->size) {
+        at = cursor_part(&at, field->size);
+    }
+    return at.at ? at : cursor_over("", 0);
 }
 
 const uint8_t *tracepoint_bytes(const struct tracepoint_field *field, const struct rec_sample *sample,
                                 size_t *size)
 {
-    struct cursor bytes = locate(field, sample);
+    struct cursor bytes = field_bytes(field, sample);
     *size = cursor_left(&bytes);
-    if (!*size)
-        return (const uint8_t *)"";
     if (field->kind == TRACEPOINT_STRING)
         *size = strnlen((const char *)bytes.at, *size);
     return bytes.at;
@@ -150,11 +146,13 @@ const uint8_t *tracepoint_bytes(const struct tracepoint_field *field, const stru
 uint64_t tracepoint_element(const struct tracepoint_field *field, const struct rec_sample *sample,
                             uint64_t index)
 {
-    if (LIKELY(field->kind == TRACEPOINT_NUMBER && !index &&
-               (uint64_t)field->offset + sizeof(uint64_t) <= sample->raw.size))
-        return number_narrow(load_u64(REC_ARRAY(uint8_t, sample, raw) + field->offset), field->element_size,
+    uint64_t start = field->offset + index * field->element_size;
+    if (LIKELY(!field->is_dynamic && index < field->size &&
+               start + field->element_size <= field->offset + field->size &&
+               start + sizeof(uint64_t) <= sample->raw.size))
+        return number_narrow(load_u64(REC_ARRAY(uint8_t, sample, raw) + start), field->element_size,
                              field->is_signed);
-    struct cursor bytes = locate(field, sample);
+    struct cursor bytes = field_bytes(field, sample);
     cursor_take_array(&bytes, index, field->element_size);
     uint64_t value = field->element_size == 8   ? cursor_u64(&bytes)
                      : field->element_size == 4 ? cursor_u32(&bytes)

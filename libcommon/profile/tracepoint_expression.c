@@ -9,6 +9,8 @@ enum {
     MAX_DEPTH = 200
 };
 
+static const struct number_type int_type = {sizeof(int32_t), true};
+
 struct compiler {
     struct tracepoint *tracepoint;
     uint8_t word_size;
@@ -30,8 +32,7 @@ static void use_field(struct compiler *compiler, struct expression *expression, 
         compiler->failed = true;
         return;
     }
-    expression->size = expression->field->element_size;
-    expression->is_signed = expression->field->is_signed;
+    expression->type = (struct number_type){expression->field->element_size, expression->field->is_signed};
 }
 
 /* For an argument that points to a field's bytes. */
@@ -69,12 +70,50 @@ static void set_type(struct expression *cast, const char *type, uint8_t word_siz
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         size_t ending = strlen(sizes[i].ending);
         if (length >= ending && !strcmp(type + length - ending, sizes[i].ending)) {
-            cast->size = strstr(type, "long int") ? word_size : sizes[i].size;
-            cast->is_signed =
+            cast->type.size = strstr(type, "long long") && !strchr(type, '*') ? 8
+                              : strstr(type, "long int")                      ? word_size
+                                                                              : sizes[i].size;
+            cast->type.is_signed =
                 type[strspn(type, "_")] != 'u' && !strstr(type, "unsigned") && !strchr(type, '*');
             return;
         }
     }
+}
+
+/* The usual arithmetic conversions (C11 6.3.1.8). */
+static struct number_type common_type(struct number_type a, struct number_type b)
+{
+    a = a.size < int_type.size ? int_type : a;
+    b = b.size < int_type.size ? int_type : b;
+    return a.size > b.size || (a.size == b.size && !a.is_signed) ? a : b;
+}
+
+/* The parser drops quotes, so a name looks like a string, and one letter is taken for a character constant.
+ */
+static void compile_literal(struct compiler *compiler, struct expression *literal, const char *source)
+{
+    const char *text = literal->text = keep(compiler, source);
+    if (!isdigit((uint8_t)*text)) {
+        literal->number = strlen(text) == 1 ? (uint8_t)*text : !strcmp(text, "true");
+        literal->is_name = strlen(text) > 1 && strcmp(text, "true") != 0 && strcmp(text, "false") != 0;
+        return;
+    }
+    char *suffix;
+    literal->number = strtoull(text, &suffix, 0);
+    bool is_unsigned = strpbrk(suffix, "uU");
+    if (strcasestr(suffix, "ll") || literal->number > (is_unsigned || *text == '0' ? UINT32_MAX : INT32_MAX))
+        literal->type.size = sizeof(uint64_t);
+    else if (strpbrk(suffix, "lL"))
+        literal->type.size = compiler->word_size;
+    literal->type.is_signed = !is_unsigned && !(literal->number >> (8 * literal->type.size - 1));
+}
+
+/* An enumerator whose value stayed in the kernel cannot be computed with. */
+static const struct expression *compile_number(struct compiler *compiler, const struct tep_print_arg *source)
+{
+    const struct expression *expression = compile(compiler, source);
+    compiler->failed |= expression->is_name;
+    return expression;
 }
 
 static void compile_operator(struct compiler *compiler, struct expression *expression,
@@ -84,27 +123,29 @@ static void compile_operator(struct compiler *compiler, struct expression *expre
     if (!strcmp(letters, "[")) {
         expression->kind = EXPRESSION_ELEMENT;
         use_array(compiler, expression, source->left);
-        expression->a = compile(compiler, source->right);
+        expression->a = compile_number(compiler, source->right);
         return;
     }
-    expression->a = compile(compiler, source->left);
+    expression->a = compile_number(compiler, source->left);
     if (!strcmp(letters, "?") && source->right && source->right->type == TEP_PRINT_OP) {
         expression->kind = EXPRESSION_CHOICE;
         expression->b = compile(compiler, source->right->op.left);
         expression->c = compile(compiler, source->right->op.right);
-        expression->is_signed = expression->b->is_signed && expression->c->is_signed;
+        expression->type = common_type(expression->b->type, expression->c->type);
+        expression->is_name = expression->b->is_name || expression->c->is_name;
         return;
     }
     expression->kind = EXPRESSION_BINARY;
-    expression->b = compile(compiler, source->right);
+    expression->b = compile_number(compiler, source->right);
     if (!*letters || !strchr("+-*/%&|^<>=!~", *letters) || !strcmp(letters, "->")) {
         compiler->failed = true;
         return;
     }
     expression->operation = (uint16_t)OPERATION(letters[0], letters[1]);
-    /* All arithmetic is done in 64 bits, where only the widest unsigned values can look negative. */
-    expression->is_signed = (expression->a->is_signed || expression->a->size < 8) &&
-                            (expression->b->is_signed || expression->b->size < 8);
+    bool is_shift = !strcmp(letters, "<<") || !strcmp(letters, ">>");
+    bool gives_truth = !is_shift && (letters[1] || strchr("<>!", *letters));
+    expression->operand_type = common_type(expression->a->type, is_shift ? int_type : expression->b->type);
+    expression->type = gives_truth ? int_type : expression->operand_type;
 }
 
 static void compile_parts(struct compiler *compiler, struct expression *expression,
@@ -114,11 +155,7 @@ static void compile_parts(struct compiler *compiler, struct expression *expressi
     case TEP_PRINT_NULL:
         break;
     case TEP_PRINT_ATOM:
-        expression->text = keep(compiler, source->atom.atom);
-        /* The parser drops the quotes of a character constant. */
-        expression->number = strlen(expression->text) == 1 && !isdigit((uint8_t)*expression->text)
-                                 ? (uint8_t)*expression->text
-                                 : strtoull(expression->text, NULL, 0);
+        compile_literal(compiler, expression, source->atom.atom);
         break;
     case TEP_PRINT_FIELD:
     case TEP_PRINT_STRING:
@@ -130,6 +167,8 @@ static void compile_parts(struct compiler *compiler, struct expression *expressi
     case TEP_PRINT_DYNAMIC_ARRAY_LEN:
         expression->kind = source->type == TEP_PRINT_DYNAMIC_ARRAY ? EXPRESSION_FIELD : EXPRESSION_LENGTH;
         use_field(compiler, expression, source->dynarray.field ? source->dynarray.field->name : NULL);
+        if (expression->kind == EXPRESSION_LENGTH)
+            expression->type = int_type;
         break;
     case TEP_PRINT_TYPE:
         expression->a = compile(compiler, source->typecast.item);
@@ -139,7 +178,10 @@ static void compile_parts(struct compiler *compiler, struct expression *expressi
             break;
         }
         expression->kind = EXPRESSION_CAST;
-        expression->is_signed = expression->a->is_signed || expression->a->size < 8;
+        expression->is_name = expression->a->is_name;
+        /* A type that only the kernel knows leaves the value as it is. */
+        expression->type = (struct number_type){
+            sizeof(uint64_t), expression->a->type.is_signed || expression->a->type.size < sizeof(uint64_t)};
         set_type(expression, source->typecast.type ? source->typecast.type : "", compiler->word_size);
         break;
     case TEP_PRINT_OP:
@@ -147,13 +189,13 @@ static void compile_parts(struct compiler *compiler, struct expression *expressi
         break;
     case TEP_PRINT_FLAGS:
         expression->kind = EXPRESSION_FLAGS;
-        expression->a = compile(compiler, source->flags.field);
+        expression->a = compile_number(compiler, source->flags.field);
         expression->text = keep(compiler, source->flags.delim);
         expression->labels = compile_labels(compiler, source->flags.flags);
         break;
     case TEP_PRINT_SYMBOL:
         expression->kind = EXPRESSION_SYMBOLIC;
-        expression->a = compile(compiler, source->symbol.field);
+        expression->a = compile_number(compiler, source->symbol.field);
         expression->labels = compile_labels(compiler, source->symbol.symbols);
         break;
     case TEP_PRINT_HEX:
@@ -187,7 +229,7 @@ static bool is_constant(const struct expression *operand)
 static const struct expression *compile(struct compiler *compiler, const struct tep_print_arg *source)
 {
     struct expression *expression = ARENA_NEW(&compiler->tracepoint->arena, struct expression);
-    *expression = (struct expression){.size = 8, .is_signed = true, .text = ""};
+    *expression = (struct expression){.type = int_type, .text = ""};
     if (++compiler->depth > MAX_DEPTH)
         compiler->failed = true;
     else if (source)
@@ -209,6 +251,15 @@ const struct expression *expression_compile(struct tracepoint *tracepoint, const
     struct compiler compiler = {.tracepoint = tracepoint, .word_size = word_size};
     const struct expression *expression = compile(&compiler, source);
     return compiler.failed ? NULL : expression;
+}
+
+uint64_t expression_fields(const struct tracepoint *tracepoint, const struct expression *expression)
+{
+    return expression
+               ? field_bit(tracepoint, expression->field) | expression_fields(tracepoint, expression->a) |
+                     expression_fields(tracepoint, expression->b) |
+                     expression_fields(tracepoint, expression->c)
+               : 0;
 }
 
 static uint64_t operate(uint16_t operation, uint64_t a, uint64_t b, bool is_signed)
@@ -243,26 +294,38 @@ static uint64_t operate(uint16_t operation, uint64_t a, uint64_t b, bool is_sign
     /* clang-format on */
 }
 
+static inline uint64_t convert(uint64_t value, struct number_type type)
+{
+    return number_narrow(value, type.size, type.is_signed);
+}
+
+static uint64_t binary_number(const struct expression *binary, const struct rec_sample *sample)
+{
+    struct number_type type = binary->operand_type;
+    return convert(operate(binary->operation, convert(expression_number(binary->a, sample), type),
+                           convert(expression_number(binary->b, sample), type), type.is_signed),
+                   type);
+}
+
 uint64_t expression_number(const struct expression *expression, const struct rec_sample *sample)
 {
-    size_t size;
+    struct cursor bytes;
     switch (expression->kind) {
     case EXPRESSION_FIELD:
         return tracepoint_number(expression->field, sample);
     case EXPRESSION_ELEMENT:
         return tracepoint_element(expression->field, sample, expression_number(expression->a, sample));
     case EXPRESSION_LENGTH:
-        tracepoint_bytes(expression->field, sample, &size);
-        return size;
+        bytes = field_bytes(expression->field, sample);
+        return cursor_left(&bytes);
     case EXPRESSION_CAST:
-        return number_narrow(expression_number(expression->a, sample), expression->size,
-                             expression->is_signed);
+        return convert(expression_number(expression->a, sample), expression->type);
     case EXPRESSION_BINARY:
-        return operate(expression->operation, expression_number(expression->a, sample),
-                       expression_number(expression->b, sample), expression->is_signed);
+        return binary_number(expression, sample);
     case EXPRESSION_CHOICE:
-        return expression_number(expression_number(expression->a, sample) ? expression->b : expression->c,
-                                 sample);
+        return convert(expression_number(
+                           expression_number(expression->a, sample) ? expression->b : expression->c, sample),
+                       expression->type);
     default:
         return expression->number;
     }
@@ -281,19 +344,19 @@ static void print_flags(const struct expression *flags, uint64_t value, struct b
     }
     if (value) {
         append_text(into, separator);
-        append_number(into, "0x", value, 16);
+        append_hex(into, "0x", value);
     }
 }
 
 static void print_symbolic(const struct expression *symbolic, uint64_t value, struct bytes *into)
 {
     const struct label *label = symbolic->labels;
-    while (label->text && number_narrow(label->value ^ value, symbolic->a->size, false))
+    while (label->text && number_narrow(label->value ^ value, symbolic->a->type.size, false))
         label++;
     if (label->text)
         append_text(into, label->text);
     else
-        append_number(into, "0x", number_narrow(value, symbolic->a->size, false), 16);
+        append_hex(into, "0x", number_narrow(value, symbolic->a->type.size, false));
 }
 
 static void print_array(const struct expression *array, const struct rec_sample *sample, const uint8_t *bytes,
@@ -306,7 +369,7 @@ static void print_array(const struct expression *array, const struct rec_sample 
     for (size_t i = 0; i < MIN(count, size / width); i++) {
         uint64_t value = 0;
         memcpy(&value, bytes + i * width, width);
-        append_number(into, i ? ",0x" : "0x", value, 16);
+        append_hex(into, i ? ",0x" : "0x", value);
     }
     append_text(into, "}");
 }
@@ -319,18 +382,18 @@ static void print_bit_ranges(const uint8_t *bytes, size_t size, struct bytes *in
             end++;
         if (end == first)
             continue;
-        append_number(into, separator, first, 10);
+        append_decimal(into, separator, first);
         if (end > first + 1)
-            append_number(into, "-", end - 1, 10);
+            append_decimal(into, "-", end - 1);
         separator = ",";
     }
 }
 
 void expression_text(const struct expression *expression, const struct rec_sample *sample, struct bytes *into)
 {
-    size_t size = 0;
-    const uint8_t *bytes =
-        expression->field ? tracepoint_bytes(expression->field, sample, &size) : (const uint8_t *)"";
+    struct cursor field = expression->field ? field_bytes(expression->field, sample) : cursor_over("", 0);
+    const uint8_t *bytes = field.at;
+    size_t size = cursor_left(&field);
     switch (expression->kind) {
     case EXPRESSION_LITERAL:
         append_text(into, expression->text);
@@ -360,6 +423,6 @@ void expression_text(const struct expression *expression, const struct rec_sampl
             expression->field->kind != TRACEPOINT_NUMBER)
             bytes_append(into, bytes, strnlen((const char *)bytes, size));
         else
-            append_number(into, "", expression_number(expression, sample), 16);
+            append_hex(into, "", expression_number(expression, sample));
     }
 }

@@ -1,9 +1,12 @@
 /*
- * A tracepoint's print format, compiled from libtraceevent's syntax tree. The library's own printer looks up
- * names and parses numbers again for every sample, and trusts the offsets that it finds in one.
+ * A tracepoint's print format. libtraceevent parses it, and its syntax tree is compiled here, because the
+ * library's own printer takes four to twelve times as long on common events, which is most of a listing's
+ * time. That printer also reads outside a sample whose lengths are wrong, and misprints `%c` with a constant.
  */
 #pragma once
 
+#include "base/cursor.h"
+#include "base/out.h"
 #include "profile/tracepoint.h"
 
 #include <traceevent/event-parse.h>
@@ -24,6 +27,12 @@ enum expression_kind {
     EXPRESSION_BIT_RANGES, /* the set bits of the field */
 };
 
+/* An integer type of C. */
+struct number_type {
+    uint8_t size;
+    bool is_signed;
+};
+
 struct label {
     uint64_t value;
     const char *text;
@@ -32,8 +41,9 @@ struct label {
 struct expression {
     enum expression_kind kind;
     uint16_t operation; /* its one or two letters, the first lowest */
-    uint8_t size;       /* of its C type */
-    bool is_signed;
+    struct number_type type;
+    struct number_type operand_type; /* what a binary operation converts both sides to */
+    bool is_name;                    /* a literal that is no number */
     uint64_t number;
     const char *text;
     const struct tracepoint_field *field;
@@ -47,14 +57,25 @@ const struct expression *expression_compile(struct tracepoint *tracepoint, const
 struct print_format *print_format_compile(struct tracepoint *tracepoint, const struct tep_print_fmt *source,
                                           uint8_t word_size);
 
+/* All the bytes of a field, also those after the end of a string. */
+struct cursor field_bytes(const struct tracepoint_field *field, const struct rec_sample *sample);
+
+/* The fields that it reads, as a set of field_bit(). */
+uint64_t expression_fields(const struct tracepoint *tracepoint, const struct expression *expression);
 uint64_t expression_number(const struct expression *expression, const struct rec_sample *sample);
 void expression_text(const struct expression *expression, const struct rec_sample *sample,
                      struct bytes *into);
 
+/* Fields past the 64th are in no set. */
+static inline uint64_t field_bit(const struct tracepoint *tracepoint, const struct tracepoint_field *field)
+{
+    return field && field - tracepoint->fields.at < 64 ? UINT64_C(1) << (field - tracepoint->fields.at) : 0;
+}
+
 /* Keeps the low `size` bytes, as a C conversion does. */
 static inline uint64_t number_narrow(uint64_t value, uint8_t size, bool is_signed)
 {
-    uint32_t unused = 64 - 8U * size;
+    uint32_t unused = (64 - 8U * size) % 64;
     return is_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value << unused >> unused;
 }
 
@@ -63,8 +84,18 @@ static inline void append_text(struct bytes *into, const char *text)
     bytes_append(into, text, strlen(text));
 }
 
-/* `base` is 8, 10 or 16. */
-void append_number(struct bytes *into, const char *prefix, uint64_t value, uint32_t base);
+static inline void append_decimal(struct bytes *into, const char *prefix, uint64_t value)
+{
+    append_text(into, prefix);
+    decimal_append(into, value, 0, 0);
+}
+
+static inline void append_hex(struct bytes *into, const char *prefix, uint64_t value)
+{
+    append_text(into, prefix);
+    hex_append(into, value, 0, 0);
+}
+
 void append_hex_bytes(struct bytes *into, const uint8_t *bytes, size_t size, const char *separator);
 
 /* Whether the kernel's %p with these letters after it shows the memory pointed to, in a way that we know. */

@@ -1,8 +1,6 @@
 /* The kernel's %p extensions that show memory (Documentation/core-api/printk-formats.rst). */
 #include "tracepoint_format.h"
 
-#include "base/cursor.h"
-
 #include <arpa/inet.h>
 
 enum {
@@ -14,7 +12,7 @@ void append_hex_bytes(struct bytes *into, const uint8_t *bytes, size_t size, con
 {
     for (size_t i = 0; i < size; i++) {
         append_text(into, i ? separator : "");
-        append_number(into, bytes[i] < 16 ? "0" : "", bytes[i], 16);
+        hex_append(into, bytes[i], 2, '0');
     }
 }
 
@@ -55,8 +53,8 @@ static void print_socket(const char *letters, const uint8_t *socket, struct byte
                                     : offsetof(struct sockaddr_in, sin_addr)),
                   into);
     if (has_port)
-        append_number(into, is_ipv6 ? "]:" : ":",
-                      ntohs(load_u16(socket + offsetof(struct sockaddr_in, sin_port))), 10);
+        append_decimal(into, is_ipv6 ? "]:" : ":",
+                       ntohs(load_u16(socket + offsetof(struct sockaddr_in, sin_port))));
 }
 
 static void print_uuid(const uint8_t *uuid, struct bytes *into)

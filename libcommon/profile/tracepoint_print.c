@@ -6,12 +6,11 @@
 enum {
     WIDTH_LIMIT = 1024,
     NO_PRECISION = -1,
-    MAX_DIGITS = 22, /* 64 bits in octal */
     MAX_POINTER_LETTERS = 7,
 };
 
 /* Literal text, then at most one conversion. */
-struct print_format {
+struct piece {
     const char *before;
     size_t before_size;
     char letter; /* 0 for no conversion */
@@ -20,8 +19,15 @@ struct print_format {
     bool is_left, is_zero_filled, is_alternate;
     uint8_t size; /* of an integer argument */
     int32_t width, precision;
-    const struct expression *value, *width_value, *precision_value;
-    struct print_format *next;
+    const struct expression *value; /* NULL if only the kernel could tell */
+    const struct expression *width_value, *precision_value;
+    struct piece *next;
+};
+
+struct print_format {
+    struct piece *first;
+    uint64_t shown; /* the fields that its known values read */
+    bool has_unknown;
 };
 
 struct parser {
@@ -34,16 +40,16 @@ struct parser {
 
 static const struct expression *next_argument(struct parser *parser)
 {
-    const struct expression *expression = NULL;
-    if (parser->argument) {
-        expression = expression_compile(parser->tracepoint, parser->argument, parser->word_size);
-        parser->argument = parser->argument->next;
+    const struct tep_print_arg *argument = parser->argument;
+    if (!argument) {
+        parser->failed = true;
+        return NULL;
     }
-    parser->failed |= !expression;
-    return expression;
+    parser->argument = argument->next;
+    return expression_compile(parser->tracepoint, argument, parser->word_size);
 }
 
-static void parse_literal(struct parser *parser, struct print_format *piece)
+static void parse_literal(struct parser *parser, struct piece *piece)
 {
     struct bytes text = {0};
     for (const char *at; *(at = parser->at) && (at[0] != '%' || at[1] == '%'); parser->at++) {
@@ -69,18 +75,19 @@ static int32_t parse_amount(struct parser *parser, const struct expression **arg
     if (*parser->at == '*') {
         parser->at++;
         *argument = next_argument(parser);
+        parser->failed |= !*argument;
     }
     for (; isdigit((uint8_t)*parser->at); parser->at++)
         amount = MIN(amount * 10 + (*parser->at - '0'), WIDTH_LIMIT);
     return amount;
 }
 
-static bool names_code(const struct print_format *piece)
+static bool names_code(const struct piece *piece)
 {
     return *piece->pointer_letters && strchr("SsFfB", *piece->pointer_letters);
 }
 
-static void parse_pointer(struct parser *parser, struct print_format *piece)
+static void parse_pointer(struct parser *parser, struct piece *piece)
 {
     for (size_t count = 0; isalnum((uint8_t)*parser->at); parser->at++)
         if (count < MAX_POINTER_LETTERS)
@@ -88,18 +95,21 @@ static void parse_pointer(struct parser *parser, struct print_format *piece)
     piece->size = parser->word_size;
 
     const struct expression *value = piece->value;
+    if (!value)
+        return;
     while (value->kind == EXPRESSION_CAST)
         value = value->a;
     if (value->kind == EXPRESSION_FIELD && value->field->kind == TRACEPOINT_NUMBER) {
         struct tracepoint_field *field = (struct tracepoint_field *)value->field;
         field->is_pointer = true;
         field->is_code |= names_code(piece);
-    } else if (*piece->pointer_letters && !names_code(piece)) {
-        parser->failed |= value->kind != EXPRESSION_FIELD || !pointee_is_known(piece->pointer_letters);
+    } else if (*piece->pointer_letters && !names_code(piece) &&
+               (value->kind != EXPRESSION_FIELD || !pointee_is_known(piece->pointer_letters))) {
+        piece->value = NULL;
     }
 }
 
-static void parse_conversion(struct parser *parser, struct print_format *piece)
+static void parse_conversion(struct parser *parser, struct piece *piece)
 {
     for (; *parser->at && strchr("-0#+ ", *parser->at); parser->at++) {
         piece->is_left |= *parser->at == '-';
@@ -127,6 +137,8 @@ static void parse_conversion(struct parser *parser, struct print_format *piece)
     if (parser->failed)
         return;
     parser->at++;
+    if (piece->value && piece->value->is_name && piece->letter != 's' && piece->letter != 'c')
+        piece->value = NULL;
     if (piece->letter == 'p')
         parse_pointer(parser, piece);
 }
@@ -135,32 +147,25 @@ struct print_format *print_format_compile(struct tracepoint *tracepoint, const s
                                           uint8_t word_size)
 {
     struct parser parser = {tracepoint, source->format, source->args, word_size, false};
-    struct print_format *first = NULL;
-    for (struct print_format **link = &first; *parser.at && !parser.failed; link = &(*link)->next) {
-        *link = ARENA_NEW(&tracepoint->arena, struct print_format);
-        parse_literal(&parser, *link);
+    struct print_format *format = ARENA_NEW(&tracepoint->arena, struct print_format);
+    for (struct piece **link = &format->first; *parser.at && !parser.failed; link = &(*link)->next) {
+        struct piece *piece = *link = ARENA_NEW(&tracepoint->arena, struct piece);
+        parse_literal(&parser, piece);
         if (*parser.at) {
             parser.at++;
-            parse_conversion(&parser, *link);
+            parse_conversion(&parser, piece);
+            format->shown |= expression_fields(tracepoint, piece->value);
+            format->has_unknown |= !piece->value;
         }
     }
-    return parser.failed ? NULL : first;
+    return parser.failed ? NULL : format;
 }
 
-void append_number(struct bytes *into, const char *prefix, uint64_t value, uint32_t base)
+static void append_octal(struct bytes *into, uint64_t value)
 {
-    /* The copy has a fixed size, which is faster than an exact one. */
-    char digits[2 * MAX_DIGITS] = {0};
-    char *end = digits + MAX_DIGITS, *at = end;
-    for (; base == 10 && value >= 10; value /= 10)
-        *--at = (char)('0' + value % 10);
-    for (uint32_t bits = base == 8 ? 3 : 4; value >= base; value >>= bits)
-        *--at = "0123456789abcdef"[value & (base - 1)];
-    *--at = "0123456789abcdef"[value];
-    for (; *prefix; prefix++)
-        VEC_PUSH(*into, (uint8_t)*prefix);
-    memcpy(bytes_add(into, MAX_DIGITS), at, MAX_DIGITS);
-    into->count -= (size_t)(at - digits);
+    if (value >= 8)
+        append_octal(into, value / 8);
+    VEC_PUSH(*into, (uint8_t)('0' + value % 8));
 }
 
 /* Makes the text from `start` on at least `width` long, by putting `fill` at `position`. */
@@ -174,7 +179,7 @@ static void pad(struct bytes *into, size_t start, size_t position, int32_t width
     memset(into->at + position, fill, missing);
 }
 
-static void print_integer(const struct print_format *piece, uint64_t value, int32_t width, int32_t precision,
+static void print_integer(const struct piece *piece, uint64_t value, int32_t width, int32_t precision,
                           struct bytes *into)
 {
     bool is_signed = piece->letter == 'd' || piece->letter == 'i';
@@ -190,7 +195,10 @@ static void print_integer(const struct print_format *piece, uint64_t value, int3
         append_text(into, base == 16 ? "0x" : base == 8 ? "0" : "");
     }
     size_t digits = into->count;
-    append_number(into, "", value, base);
+    if (base == 8)
+        append_octal(into, value);
+    else
+        (base == 16 ? hex_append : decimal_append)(into, value, 0, 0);
     pad(into, digits, digits, precision, '0');
     if (piece->is_zero_filled && !piece->is_left)
         pad(into, start, digits, width, '0');
@@ -206,19 +214,19 @@ static void print_code(uint64_t address, bool with_distance, const struct code_n
     if (name)
         append_text(into, name);
     if (!name || with_distance)
-        append_number(into, name ? "+0x" : "0x", name ? distance : address, 16);
+        append_hex(into, name ? "+0x" : "0x", name ? distance : address);
 }
 
-static void print_pointer(const struct print_format *piece, const struct rec_sample *sample, int32_t width,
+static void print_pointer(const struct piece *piece, const struct rec_sample *sample, int32_t width,
                           const struct code_namer *namer, struct bytes *into)
 {
     const struct expression *value = piece->value;
     if (value->kind == EXPRESSION_FIELD && value->field->kind != TRACEPOINT_NUMBER &&
         pointee_is_known(piece->pointer_letters)) {
-        size_t size;
-        const uint8_t *bytes = tracepoint_bytes(value->field, sample, &size);
+        struct cursor bytes = field_bytes(value->field, sample);
+        size_t size = cursor_left(&bytes);
         /* The width of %ph counts bytes. */
-        pointee_print(piece->pointer_letters, bytes,
+        pointee_print(piece->pointer_letters, bytes.at,
                       *piece->pointer_letters == 'h' ? MIN(size, (size_t)MAX(width, 0)) : size, into);
         return;
     }
@@ -228,7 +236,7 @@ static void print_pointer(const struct print_format *piece, const struct rec_sam
     else if (names_code(piece))
         print_code(address, isupper((uint8_t)*piece->pointer_letters), namer, into);
     else
-        append_number(into, "0x", address, 16);
+        append_hex(into, "0x", address);
 }
 
 static int32_t amount_of(const struct expression *argument, int32_t fixed, const struct rec_sample *sample)
@@ -236,7 +244,7 @@ static int32_t amount_of(const struct expression *argument, int32_t fixed, const
     return argument ? (int32_t)expression_number(argument, sample) : fixed;
 }
 
-static void print_conversion(const struct print_format *piece, const struct rec_sample *sample,
+static void print_conversion(const struct piece *piece, const struct rec_sample *sample,
                              const struct code_namer *namer, struct bytes *into)
 {
     int32_t width = amount_of(piece->width_value, piece->width, sample);
@@ -265,19 +273,21 @@ static void print_element(const struct tracepoint_field *field, uint64_t value,
         print_code(number_narrow(value, field->element_size, false), true, field->is_code ? namer : NULL,
                    into);
     else if (field->is_signed && (int64_t)value < 0)
-        append_number(into, "-", -value, 10);
+        append_decimal(into, "-", -value);
     else
-        append_number(into, "", value, 10);
+        append_decimal(into, "", value);
 }
 
 void tracepoint_print_field(const struct tracepoint_field *field, const struct rec_sample *sample,
                             const struct code_namer *namer, struct bytes *into)
 {
-    size_t size;
-    const uint8_t *bytes = tracepoint_bytes(field, sample, &size);
     if (field->kind == TRACEPOINT_NUMBER) {
         print_element(field, tracepoint_number(field, sample), namer, into);
-    } else if (field->kind == TRACEPOINT_STRING) {
+        return;
+    }
+    size_t size;
+    const uint8_t *bytes = tracepoint_bytes(field, sample, &size);
+    if (field->kind == TRACEPOINT_STRING) {
         bytes_append(into, bytes, size);
     } else {
         append_text(into, "{");
@@ -289,24 +299,11 @@ void tracepoint_print_field(const struct tracepoint_field *field, const struct r
     }
 }
 
-void tracepoint_print(const struct tracepoint *tracepoint, const struct rec_sample *sample,
-                      const struct code_namer *namer, struct bytes *into)
+static void print_pairs(const struct tracepoint *tracepoint, uint64_t left_out, const char *separator,
+                        const struct rec_sample *sample, const struct code_namer *namer, struct bytes *into)
 {
-    for (const struct print_format *piece = tracepoint->print; piece; piece = piece->next) {
-        bytes_append(into, piece->before, piece->before_size);
-        if (piece->letter)
-            print_conversion(piece, sample, namer, into);
-    }
-    if (!tracepoint->print)
-        tracepoint_print_fields(tracepoint, sample, namer, into);
-}
-
-void tracepoint_print_fields(const struct tracepoint *tracepoint, const struct rec_sample *sample,
-                             const struct code_namer *namer, struct bytes *into)
-{
-    const char *separator = "";
     VEC_EACH (field, tracepoint->fields) {
-        if (field->is_common)
+        if (field->is_common || (field_bit(tracepoint, field) & left_out))
             continue;
         append_text(into, separator);
         append_text(into, field->name);
@@ -314,4 +311,29 @@ void tracepoint_print_fields(const struct tracepoint *tracepoint, const struct r
         tracepoint_print_field(field, sample, namer, into);
         separator = " ";
     }
+}
+
+void tracepoint_print_fields(const struct tracepoint *tracepoint, const struct rec_sample *sample,
+                             const struct code_namer *namer, struct bytes *into)
+{
+    print_pairs(tracepoint, 0, "", sample, namer, into);
+}
+
+void tracepoint_print(const struct tracepoint *tracepoint, const struct rec_sample *sample,
+                      const struct code_namer *namer, struct bytes *into)
+{
+    const struct print_format *format = tracepoint->print;
+    if (!format) {
+        tracepoint_print_fields(tracepoint, sample, namer, into);
+        return;
+    }
+    for (const struct piece *piece = format->first; piece; piece = piece->next) {
+        bytes_append(into, piece->before, piece->before_size);
+        if (piece->value)
+            print_conversion(piece, sample, namer, into);
+        else if (piece->letter)
+            append_text(into, "?");
+    }
+    if (format->has_unknown)
+        print_pairs(tracepoint, format->shown, " ", sample, namer, into);
 }
