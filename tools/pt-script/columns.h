@@ -41,6 +41,9 @@ enum column {
 /* Sets of columns are bit masks. */
 #define COLUMN(name) (UINT32_C(1) << COLUMN_##name)
 
+/* Those that say who ran and when, and nothing of the code. */
+#define HEAD_COLUMNS (COLUMN(FLAGS) - 1)
+
 /* The kinds of event that `-F TYPE:...` tells apart. */
 enum event_class {
     CLASS_HW,

@@ -6,7 +6,8 @@
 enum {
     INDENT = 2,
     DEEPEST_INDENT = 100, /* deeper calls show their depth as a number */
-    NS_PER_MICROSECOND = 1000,
+    TAIL_SLOTS = 1 << 15,
+    TAIL_TEXT_LIMIT = 16 * 1024 * 1024,
 };
 
 /* As perf names the events that it makes from a trace. */
@@ -52,6 +53,47 @@ void flow_retire(struct listing *listing, const struct dictionary *dictionary)
         VEC_FREE(listing->block_places.at[dictionary->slot]);
 }
 
+static void make_head(struct listing *listing, const struct line *line, uint32_t columns)
+{
+    struct out *out = listing->out;
+    listing->out = &listing->head;
+    listing->head.buffer.count = 0;
+    if (listing->options.format == FORMAT_TEXT)
+        text_head(listing, line, columns, false);
+    else
+        table_head(listing, line);
+    listing->out = out;
+}
+
+static void make_tail(struct listing *listing, const struct line *line, uint32_t columns,
+                      struct branch_tail *tail)
+{
+    struct out *out = listing->out;
+    struct bytes *text = &listing->tail_text.buffer;
+    if (text->count > TAIL_TEXT_LIMIT) {
+        memset(listing->tails, 0, TAIL_SLOTS * sizeof *listing->tails);
+        text->count = 0;
+    }
+    *tail = (struct branch_tail){line->place,  line->target,          line->ip, line->addr,
+                                 line->branch, (uint32_t)text->count, 0};
+    listing->out = &listing->tail_text;
+    if (listing->options.format == FORMAT_TEXT)
+        text_branch(listing, line, columns);
+    else
+        table_tail(listing, line);
+    listing->out = out;
+    tail->size = (uint32_t)text->count - tail->start;
+}
+
+static inline void put_tail(struct listing *listing, const struct line *line, uint32_t columns)
+{
+    struct branch_tail *tail = &listing->tails[hash_pair(line->ip, line->addr) % TAIL_SLOTS];
+    if (UNLIKELY(tail->place != line->place || tail->target != line->target || tail->ip != line->ip ||
+                 tail->addr != line->addr || tail->flags != line->branch))
+        make_tail(listing, line, columns, tail);
+    out_bytes(listing->out, listing->tail_text.buffer.at + tail->start, tail->size);
+}
+
 void flow_list_branches(struct listing *listing, const struct item *item, struct line *line)
 {
     bool is_text = listing->options.format == FORMAT_TEXT;
@@ -61,6 +103,9 @@ void flow_list_branches(struct listing *listing, const struct item *item, struct
     bool has_head = false;
     line->event_name = branch_event_name(item->event);
     line->period = 1;
+    if (!listing->tails)
+        listing->tails = NEW_ARRAY(struct branch_tail, TAIL_SLOTS);
+    table_header(listing);
 
     const struct place **known = known_places(listing, item->dictionary);
     struct branches branches = branches_start(&item->batch);
@@ -72,26 +117,22 @@ void flow_list_branches(struct listing *listing, const struct item *item, struct
             continue;
         uint64_t time = listing_time(listing, branch.time);
         enum cpu_mode mode = function->is_kernel ? MODE_KERNEL : MODE_USER;
-        has_head &=
-            mode == line->mode &&
-            (listing->options.nanoseconds ? time == line->time
-                                          : time / NS_PER_MICROSECOND == line->time / NS_PER_MICROSECOND);
+        has_head &= mode == line->mode && (time == line->time || !(columns & COLUMN(TIME)) ||
+                                           (is_text && !listing->options.nanoseconds &&
+                                            time / NS_PER_MICROSECOND == line->time / NS_PER_MICROSECOND));
         line->time = time;
         line->mode = mode;
         line->ip = branch.from;
         line->addr = branch.to;
         line->branch = branch.flags;
-        if (!is_text) {
-            table_row(listing, line);
-            continue;
-        }
-        if (!has_head) {
-            listing->head.buffer.count = 0;
-            text_head(listing, line, columns, false, &listing->head);
-            has_head = true;
-        }
+        if (!has_head)
+            make_head(listing, line, columns);
+        has_head = true;
         out_snippet(listing->out, snippet_of(&listing->head));
-        text_branch(listing, line, columns);
+        if (is_text || listing->has_pure_tail)
+            put_tail(listing, line, columns);
+        else
+            table_tail(listing, line);
     }
 }
 
@@ -111,7 +152,7 @@ static void put_call(struct listing *listing, const struct line *line, const str
     struct out *out = listing->out;
     bool is_return = line->branch & BRANCH_RETURN;
     uint32_t columns = text_columns(listing, line, false);
-    text_head(listing, line, columns, false, out);
+    text_head(listing, line, columns, false);
     if (columns & COLUMN(IP)) {
         out_hex(out, line->ip, ADDRESS_WIDTH, ' ');
         out_char(out, ' ');

@@ -93,6 +93,7 @@ bool listing_write(const struct listing_options *options, struct profile *profil
                               .escape = escapes[options->format],
                               .scratch.is_memory = true,
                               .head.is_memory = true,
+                              .tail_text.is_memory = true,
                               .value.is_memory = true};
     table_choose_columns(&listing);
     if (options->call_trace)
@@ -120,6 +121,8 @@ bool listing_write(const struct listing_options *options, struct profile *profil
     tracepoints_deinit(&listing.tracepoints);
     VEC_FREE(listing.scratch.buffer);
     VEC_FREE(listing.head.buffer);
+    VEC_FREE(listing.tail_text.buffer);
+    free(listing.tails);
     VEC_FREE(listing.value.buffer);
     return good;
 }

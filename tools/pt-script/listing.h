@@ -63,7 +63,8 @@ enum label_parts {
 };
 
 enum {
-    ADDRESS_WIDTH = 16
+    ADDRESS_WIDTH = 16,
+    NS_PER_MICROSECOND = 1000,
 };
 
 struct place_label {
@@ -77,10 +78,18 @@ struct block_places {
     size_t count, capacity;
 };
 
+/* The end of a branch's line, which is the same each time that the branch is taken. */
+struct branch_tail {
+    const struct place *place, *target;
+    uint64_t ip, addr;
+    uint32_t flags;
+    uint32_t start, size; /* in the listing's `tail_text` */
+};
+
 struct listing {
     struct listing_options options;
     struct profile *profile;
-    struct out *out;
+    struct out *out; /* for a moment one of those in memory, while text is made for a cache */
     enum escape escape;
     struct tracepoints tracepoints;
     struct calls *calls; /* with --call-trace */
@@ -89,7 +98,10 @@ struct listing {
 
     /* For TSV and JSON. */
     uint8_t columns[COLUMN_COUNT];
+    struct snippet leads[COLUMN_COUNT]; /* what stands before each column: a separator, and in JSON its key */
     uint32_t column_count, column_set;
+    uint32_t head_count; /* the leading columns that are among HEAD_COLUMNS */
+    bool has_pure_tail;  /* no later one is */
     bool has_header;
 
     /* The widest event name, when this recording had so many events. */
@@ -99,8 +111,9 @@ struct listing {
     VEC(struct place_label) labels[LABEL_VARIANTS]; /* by the index of the place */
     struct table names;                             /* a lasting string to its escaped struct snippet */
     VEC(struct block_places) block_places;          /* by the slot of the dictionary */
+    struct branch_tail *tails;                      /* a cache, by a hash of the two addresses */
     struct arena arena;
-    struct out scratch, head, value; /* in memory */
+    struct out scratch, head, tail_text, value; /* in memory */
 };
 
 static inline void out_snippet(struct out *out, struct snippet snippet)
@@ -179,8 +192,7 @@ struct snippet value_field(struct listing *listing, const struct line *line,
 
 uint32_t text_columns(const struct listing *listing, const struct line *line, bool has_chain);
 /* The columns from comm to event. */
-void text_head(struct listing *listing, const struct line *line, uint32_t columns, bool has_chain,
-               struct out *out);
+void text_head(struct listing *listing, const struct line *line, uint32_t columns, bool has_chain);
 /* What follows the head. */
 void text_branch(struct listing *listing, const struct line *line, uint32_t columns);
 void text_sample(struct listing *listing, const struct line *line);
@@ -192,4 +204,7 @@ void text_remark(struct listing *listing, const struct line *line, const char *k
 void table_choose_columns(struct listing *listing);
 /* Does nothing the second time. */
 void table_header(struct listing *listing);
+/* A row is its head and then its tail. */
+void table_head(struct listing *listing, const struct line *line);
+void table_tail(struct listing *listing, const struct line *line);
 void table_row(struct listing *listing, const struct line *line);

@@ -6,11 +6,25 @@
      COLUMN(IP) | COLUMN(SYM) | COLUMN(DSO) | COLUMN(TRACE))
 #define TARGET_COLUMNS (COLUMN(ADDR) | COLUMN(ADDR_SYM) | COLUMN(ADDR_SYMOFF) | COLUMN(ADDR_DSO))
 
+static inline bool is_json(const struct listing *listing)
+{
+    return listing->options.format == FORMAT_JSON;
+}
+
 static void add_column(struct listing *listing, uint32_t column, uint32_t wanted)
 {
-    if ((wanted & ~listing->column_set) >> column & 1) {
-        listing->columns[listing->column_count++] = (uint8_t)column;
-        listing->column_set |= UINT32_C(1) << column;
+    if (!((wanted & ~listing->column_set) >> column & 1))
+        return;
+    uint32_t index = listing->column_count++;
+    char *lead = is_json(listing) ? mem_format("%s\"%s\":", index ? "," : "", column_name(column))
+                                  : mem_string(index ? "\t" : "");
+    listing->leads[index] = (struct snippet){arena_copy(&listing->arena, lead, strlen(lead)), strlen(lead)};
+    free(lead);
+    listing->columns[index] = (uint8_t)column;
+    listing->column_set |= UINT32_C(1) << column;
+    if (HEAD_COLUMNS >> column & 1) {
+        listing->has_pure_tail &= listing->head_count == index;
+        listing->head_count += listing->head_count == index;
     }
 }
 
@@ -22,6 +36,7 @@ void table_choose_columns(struct listing *listing)
     defaults |= options->call_trace ? COLUMN(DEPTH) : COLUMN(PERIOD) | COLUMN(SYMOFF) | TARGET_COLUMNS;
     if (options->format == FORMAT_JSON && !options->call_trace)
         defaults |= COLUMN(FIELDS) | (options->hide_chains ? 0 : COLUMN(CALLCHAIN));
+    listing->has_pure_tail = true;
     uint32_t wanted = columns_chosen(&options->columns, CLASS_HW, defaults);
     for (uint32_t column = 0; column < COLUMN_COUNT; column++)
         add_column(listing, column, defaults & ~options->columns.by_class[CLASS_HW].removed);
@@ -41,22 +56,23 @@ void table_header(struct listing *listing)
     out_char(listing->out, '\n');
 }
 
-static inline bool is_json(const struct listing *listing)
-{
-    return listing->options.format == FORMAT_JSON;
-}
-
 static inline void put_json(struct listing *listing, const char *text)
 {
     if (is_json(listing))
         out_text(listing->out, text);
 }
 
-static void put_escaped(struct listing *listing, struct snippet text)
+static inline void put_escaped(struct listing *listing, struct snippet text)
 {
-    put_json(listing, text.size ? "\"" : "null");
-    out_snippet(listing->out, text);
-    put_json(listing, text.size ? "\"" : "");
+    if (!is_json(listing)) {
+        out_snippet(listing->out, text);
+    } else if (text.size) {
+        out_char(listing->out, '"');
+        out_snippet(listing->out, text);
+        out_char(listing->out, '"');
+    } else {
+        out_text(listing->out, "null");
+    }
 }
 
 static void put_word(struct listing *listing, const char *word)
@@ -74,10 +90,12 @@ static void put_unescaped(struct listing *listing, struct snippet text)
 /* An address does not fit the numbers of most JSON readers, so it is a string. */
 static void put_hex(struct listing *listing, bool is_there, uint64_t value)
 {
-    put_json(listing, is_there ? "\"" : "null");
     if (is_there) {
+        put_json(listing, "\"");
         out_hex(listing->out, value, 0, 0);
         put_json(listing, "\"");
+    } else {
+        put_json(listing, "null");
     }
 }
 
@@ -134,15 +152,17 @@ static void put_chain(struct listing *listing, const struct line *line)
 static void put_json_fields(struct listing *listing, const struct line *line,
                             const struct tracepoint *tracepoint)
 {
-    const char *separator = "";
+    bool is_first = true;
     out_char(listing->out, '{');
     VEC_EACH (field, tracepoint->fields) {
         if (field->is_common)
             continue;
-        out_text(listing->out, separator);
-        separator = ",";
-        put_unescaped(listing, (struct snippet){field->name, strlen(field->name)});
-        out_char(listing->out, ':');
+        if (!is_first)
+            out_char(listing->out, ',');
+        is_first = false;
+        out_char(listing->out, '"');
+        out_snippet(listing->out, label_name(listing, field->name));
+        out_text(listing->out, "\":");
         if (field->kind == TRACEPOINT_NUMBER && !field->is_pointer && !field->is_code)
             out_snippet(listing->out, value_field(listing, line, field));
         else
@@ -239,19 +259,33 @@ static void put_column(struct listing *listing, const struct line *line, enum co
     }
 }
 
+static void put_columns(struct listing *listing, const struct line *line, uint32_t first, uint32_t end)
+{
+    for (uint32_t i = first; i < end; i++) {
+        if (listing->leads[i].size == 1)
+            out_char(listing->out, *listing->leads[i].text);
+        else
+            out_snippet(listing->out, listing->leads[i]);
+        put_column(listing, line, listing->columns[i]);
+    }
+}
+
+void table_head(struct listing *listing, const struct line *line)
+{
+    put_json(listing, "{");
+    put_columns(listing, line, 0, listing->head_count);
+}
+
+void table_tail(struct listing *listing, const struct line *line)
+{
+    put_columns(listing, line, listing->head_count, listing->column_count);
+    put_json(listing, "}");
+    out_char(listing->out, '\n');
+}
+
 void table_row(struct listing *listing, const struct line *line)
 {
     table_header(listing);
-    put_json(listing, "{");
-    for (uint32_t i = 0; i < listing->column_count; i++) {
-        if (i)
-            out_char(listing->out, is_json(listing) ? ',' : '\t');
-        if (is_json(listing)) {
-            put_word(listing, column_name(listing->columns[i]));
-            out_char(listing->out, ':');
-        }
-        put_column(listing, line, listing->columns[i]);
-    }
-    put_json(listing, "}");
-    out_char(listing->out, '\n');
+    table_head(listing, line);
+    table_tail(listing, line);
 }

@@ -11,7 +11,6 @@ enum {
     SECONDS_WIDTH = 5,
     PERIOD_WIDTH = 10,
     FLAGS_WIDTH = 22,
-    NS_PER_MICROSECOND = 1000,
 };
 
 #define CODE_COLUMNS (COLUMN(IP) | COLUMN(SYM) | COLUMN(SYMOFF) | COLUMN(DSO))
@@ -104,9 +103,9 @@ static size_t event_width(struct listing *listing, const struct recording *recor
     return listing->event_width;
 }
 
-void text_head(struct listing *listing, const struct line *line, uint32_t columns, bool has_chain,
-               struct out *out)
+void text_head(struct listing *listing, const struct line *line, uint32_t columns, bool has_chain)
 {
+    struct out *out = listing->out;
     if (columns & COLUMN(COMM)) {
         put_right(out, label_name(listing, line->comm), has_chain ? 0 : COMM_WIDTH);
         out_char(out, ' ');
@@ -250,7 +249,7 @@ void text_sample(struct listing *listing, const struct line *line)
     if (!columns)
         return;
     has_chain &= (columns & (COLUMN(IP) | COLUMN(CALLCHAIN))) != 0;
-    text_head(listing, line, columns, has_chain, listing->out);
+    text_head(listing, line, columns, has_chain);
     if (line->target && !has_chain)
         text_branch(listing, line, columns);
     else
@@ -262,8 +261,7 @@ void text_remark(struct listing *listing, const struct line *line, const char *k
     struct out *out = listing->out;
     out_format(out, "# %s: ", kind);
     text_head(listing, line,
-              COLUMN(COMM) | COLUMN(TID) | COLUMN(TIME) | (line->cpu == ID_NONE ? 0 : COLUMN(CPU)), true,
-              out);
+              COLUMN(COMM) | COLUMN(TID) | COLUMN(TIME) | (line->cpu == ID_NONE ? 0 : COLUMN(CPU)), true);
     if (line->ip) {
         out_text(out, "at ");
         out_hex(out, line->ip, 0, 0);
