@@ -68,6 +68,20 @@ cycles: 5 samples of 100 events
     has "$stderr" 'no call chains'
 }
 
+@test "chains that leave the mapped code name the missing frame pointers" {
+    stacks
+    run --separate-stderr -0 pt-report -g a.pt
+    [[ $stderr != *'frame pointer'* ]]
+    made a.pt <<-END
+	sample 0 0x1310 1 chain 0x77,0x99
+	sample 0 0x1310 1 chain 0x1210
+	sample 0 0x55 1
+	END
+    run --separate-stderr -0 pt-report -g a.pt
+    has "$stderr" 'in 1 of the call chains'
+    has "$stderr" '--call-graph dwarf'
+}
+
 @test "random stacks: totals and both trees equal a direct count" {
     need python3
     python3 - >lines <<'END'

@@ -365,6 +365,20 @@ cycles: 5 samples of 36 events
     (($(pt-report a.pt | wc -L) > 200))
 }
 
+@test "a narrow terminal loses minor columns before it loses names" {
+    need python3
+    made a.pt <<-END
+	map 0x20000 0x1000 /no/a-library-with-a-long-name.so
+	symbol 0x20000 0x100 a_function_with_a_long_name
+	sample 0 0x20010 1
+	END
+    same "$(NO_COLOR=1 on_terminal 50 pt-report a.pt | tail -3)" '   Self  Samples  Symbol
+100.00%        1  a_function_with_a_long_name
+Too narrow for: Command, Object'
+    has "$(on_terminal 50 pt-report --sort comm,dso,sym a.pt)" Object
+    [[ $(on_terminal 100 pt-report a.pt) == *Command*Object*a_function_with_a_long_name* ]]
+}
+
 @test "options that contradict each other are usage errors" {
     for options in '--stats -g' '--format xml' '--percent-limit x' '--fail-over 5' '-g -s srcline' '-b --children' \
         '--annotate a --symbol b' '-gsideways' '-s ,' --inline; do

@@ -64,20 +64,21 @@ static void write_row(const struct report *report, const struct row *row, uint32
 {
     struct sheet *sheet = report->sheet;
     uint64_t now = weight_now(report->options, row);
+    bool is_time = row->section->unit == UNIT_NANOSECONDS;
     sheet_text(sheet, row->section->name);
     sheet_count(sheet, row->self);
-    sheet_change(sheet, now, row->baseline);
+    sheet_change(sheet, now, row->baseline, is_time);
     if (now && row->baseline)
         sheet_format(sheet, "%+.1f%%", growth(now, row->baseline));
     else
         sheet_text(sheet, now ? "new" : "gone");
     sheet_style(sheet, now > row->baseline ? STYLE_HOT : STYLE_GOOD);
-    sheet_count(sheet, row->baseline);
-    sheet_count(sheet, now);
+    sheet_amount(sheet, row->baseline, is_time);
+    sheet_amount(sheet, now, is_time);
     table_key_cells(report, keys, row->cells);
     sheet_count(sheet, row->total);
     sheet_count(sheet, row->baseline);
-    sheet_change(sheet, now, row->baseline);
+    sheet_change(sheet, now, row->baseline, is_time);
 }
 
 static void write_part(const struct report *report, const struct section *section, uint32_t keys,
@@ -85,13 +86,15 @@ static void write_part(const struct report *report, const struct section *sectio
 {
     struct sheet *sheet = report->sheet;
     sheet_blank_line(sheet);
-    const char *unit = unit_title(report->options, section->unit);
+    bool is_time = section->unit == UNIT_NANOSECONDS;
+    const char *unit = is_time ? "Time" : unit_title(report->options, section->unit);
     if (section->baseline)
         sheet_line(sheet, STYLE_BOLD, "%s: %+.2f%% (%s: %s before, %s now)", section->name,
-                   growth(section->weight, section->baseline), unit, grouped(section->baseline).text,
-                   grouped(section->weight).text);
+                   growth(section->weight, section->baseline), unit,
+                   readable(section->baseline, is_time).text, readable(section->weight, is_time).text);
     else
-        sheet_line(sheet, STYLE_BOLD, "%s: new (%s: %s)", section->name, unit, grouped(section->weight).text);
+        sheet_line(sheet, STYLE_BOLD, "%s: new (%s: %s)", section->name, unit,
+                   readable(section->weight, is_time).text);
 
     size_t all = part.count;
     while (sheet->format == FORMAT_TEXT && part.count && !part.rows[part.count - 1].measure)

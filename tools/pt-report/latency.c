@@ -2,9 +2,9 @@
 #include "base/parse.h"
 #include "heading.h"
 #include "latency_times.h"
+#include "table.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 enum {
     BAR_WIDTH = 40,
@@ -17,31 +17,9 @@ static const char *const unit_names[] = {
     [LATENCY_BRANCHES] = "branches",
 };
 
-/* Three digits and a unit for a time; a plain count otherwise. */
-static struct grouped readable(enum latency_unit unit, uint64_t value)
-{
-    static const char *const scales[] = {"ns", "us", "ms", " s"};
-    if (unit != LATENCY_NANOSECONDS)
-        return grouped(value);
-    double scaled = (double)value;
-    size_t scale = 0;
-    for (; scale + 1 < COUNT_OF(scales) && scaled >= 999.5; scale++)
-        scaled /= 1000;
-    struct grouped result;
-    snprintf(result.text, sizeof result.text, "%.*f %s",
-             !scale || scaled >= 99.95 ? 0
-             : scaled >= 9.995         ? 1
-                                       : 2,
-             scaled, scales[scale]);
-    return result;
-}
-
 static void write_duration(struct sheet *sheet, enum latency_unit unit, uint64_t value)
 {
-    if (sheet->format == FORMAT_TEXT)
-        sheet_text(sheet, readable(unit, value).text);
-    else
-        sheet_count(sheet, value);
+    sheet_amount(sheet, value, unit == LATENCY_NANOSECONDS);
 }
 
 /* The call's thread, and its period as --time takes it. */
@@ -55,24 +33,26 @@ static void write_when(struct sheet *sheet, const struct slow_call *call)
 static void write_columns(struct sheet *sheet)
 {
     static const struct sheet_column columns[] = {
-        {"calls", "Calls", ALIGN_RIGHT, 0},
-        {"total", "Total", ALIGN_RIGHT, 0},
-        {"self", "Self", ALIGN_RIGHT, 0},
-        {"min", "Min", ALIGN_RIGHT, 0},
-        {"median", "Median", ALIGN_RIGHT, 0},
-        {"p99", "p99", ALIGN_RIGHT, 0},
-        {"max", "Max", ALIGN_RIGHT, 0},
-        {"cut", "Cut", ALIGN_RIGHT, 0},
-        {"longest_cut", "Longest cut", ALIGN_RIGHT, 0},
-        {"dso", "Object", ALIGN_LEFT, 0},
-        {"sym", "Symbol", ALIGN_LEFT, 0},
-        {"unit", NULL, ALIGN_LEFT, 0},
-        {"resolution", NULL, ALIGN_RIGHT, 0},
-        {"slowest_tid", NULL, ALIGN_RIGHT, 0},
-        {"slowest_time", NULL, ALIGN_LEFT, 0},
+        {"calls", "Calls", ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"total", "Total", ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"self", "Self", ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"min", "Min", ALIGN_RIGHT, SPARE_IF_CRAMPED, 0},
+        {"median", "Median", ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"p99", "p99", ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"max", "Max", ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"cut", "Cut", ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"longest_cut", "Longest cut", ALIGN_RIGHT, SPARE_IF_CRAMPED, 0},
+        {"dso", "Object", ALIGN_LEFT, SPARE_IF_CRAMPED, 0},
+        {"sym", "Symbol", ALIGN_LEFT, SPARE_NEVER, 0},
+        {"unit", NULL, ALIGN_LEFT, SPARE_NEVER, 0},
+        {"resolution", NULL, ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"slowest_tid", NULL, ALIGN_RIGHT, SPARE_NEVER, 0},
+        {"slowest_time", NULL, ALIGN_LEFT, SPARE_NEVER, 0},
     };
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
         sheet_column(sheet, columns[i].name, columns[i].title, columns[i].align);
+        sheet_spare(sheet, columns[i].spare);
+    }
 }
 
 static void write_row(struct sheet *sheet, const struct latency_result *result,
@@ -166,7 +146,7 @@ static void write_clock(struct sheet *sheet, const struct latency_result *result
     else if (result->resolution)
         sheet_line(sheet, STYLE_BOLD,
                    "Latency in elapsed time; the resolution of the trace's clock is about %s",
-                   readable(result->unit, result->resolution).text);
+                   readable(result->resolution, true).text);
     else
         sheet_line(sheet, STYLE_BOLD,
                    "Latency in elapsed time; the trace is shorter than the resolution of its clock");
@@ -181,21 +161,20 @@ static void write_latency(const struct report *report, const struct latency_resu
 {
     struct sheet *sheet = report->sheet;
     uint64_t longest = 0;
-    size_t hidden = 0;
+    struct table_part part = {.count = result->count};
+    size_t most = table_most_rows(report, result->count);
     for (size_t i = 0; i < result->count; i++)
         longest = MAX(longest, measure(result->functions[i]));
     heading_write(sheet, report->profile, "Recorded");
     write_clock(sheet, result);
     write_columns(sheet);
-    for (size_t i = 0; i < result->count; i++) {
-        if (percent_of(measure(result->functions[i]), longest) >= report->options->percent_limit)
-            write_row(sheet, result, result->functions[i]);
-        else
-            hidden++;
+    for (size_t i = 0; i < result->count && part.shown < most; i++) {
+        if (percent_of(measure(result->functions[i]), longest) < report->options->percent_limit)
+            continue;
+        write_row(sheet, result, result->functions[i]);
+        part.shown++;
     }
-    sheet_end(sheet);
-    if (hidden)
-        sheet_line(sheet, STYLE_FAINT, "%s more below --percent-limit", grouped(hidden).text);
+    table_end(report, &part);
     if (sheet->format == FORMAT_TEXT && report->options->profile.selection.symbols.count)
         for (size_t i = 0; i < result->count; i++)
             if (result->functions[i]->calls)

@@ -10,6 +10,7 @@ enum {
     COLUMN_GAP = 2,
     USUAL_WIDTH = 80,
     NARROWEST_NAME = 8,
+    READABLE_NAME = 14,  /* the last column wants twice this */
     WIDEST_PADDING = 48, /* without a terminal, a longer name pushes the rest of its own row aside */
 };
 
@@ -80,6 +81,49 @@ static size_t write_entry(struct sheet *sheet, const struct sheet_entry *entry, 
     return width;
 }
 
+static bool is_cramped(const struct sheet *sheet)
+{
+    size_t total = 0;
+    VEC_EACH (column, sheet->columns) {
+        size_t enough = column == &VEC_LAST(sheet->columns) ? 2 * READABLE_NAME : READABLE_NAME;
+        if (column->width)
+            total += (column->align == ALIGN_LEFT ? MIN(column->width, enough) : column->width) + COLUMN_GAP;
+    }
+    return sheet->width && total > sheet->width + COLUMN_GAP;
+}
+
+/* The rows are the first `body` entries. */
+static bool cells_are_equal(const struct sheet *sheet, size_t body, size_t column)
+{
+    const struct sheet_entry *first = NULL;
+    for (size_t i = 0; i < body; i += sheet->entries.at[i].is_line ? 1 : sheet->columns.count) {
+        if (sheet->entries.at[i].is_line)
+            continue;
+        const struct sheet_entry *cell = &sheet->entries.at[i + column];
+        first = first ? first : cell;
+        if (cell->size != first->size ||
+            memcmp(sheet->texts.at + cell->offset, sheet->texts.at + first->offset, cell->size) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Hides columns while the table is cramped. `note` gets a line that names them. */
+static void leave_out_spare_columns(struct sheet *sheet, size_t body, struct bytes *note)
+{
+    for (enum spare spare = SPARE_IF_ALL_EQUAL; spare != SPARE_NEVER; spare--)
+        for (size_t i = 0; i < sheet->columns.count && is_cramped(sheet); i++) {
+            struct sheet_column *column = &sheet->columns.at[i];
+            if (column->spare != spare || !column->width ||
+                (spare == SPARE_IF_ALL_EQUAL && !cells_are_equal(sheet, body, i)))
+                continue;
+            column->width = 0;
+            const char *lead = note->count ? ", " : "Too narrow for: ";
+            bytes_append(note, lead, strlen(lead));
+            bytes_append(note, column->title, strlen(column->title));
+        }
+}
+
 /* Narrows the widest names until a row fits the terminal. */
 static void fit_columns(struct sheet *sheet)
 {
@@ -141,6 +185,8 @@ void layout_write(struct sheet *sheet)
         column->width = column->width ? MAX(column->width, width) : 0;
         has_cells |= column->width != 0;
     }
+    struct bytes note = {0};
+    leave_out_spare_columns(sheet, body, &note);
     fit_columns(sheet);
     if (has_cells)
         write_row(sheet, &sheet->entries.at[body]);
@@ -154,5 +200,12 @@ void layout_write(struct sheet *sheet)
             i = (size_t)(write_row(sheet, entry) - sheet->entries.at);
         }
     }
+    if (note.count) {
+        VEC_PUSH(note, 0);
+        layout_add(sheet, (const char *)note.at, STYLE_FAINT, true);
+        write_entry(sheet, &VEC_LAST(sheet->entries), sheet->width);
+        out_char(&sheet->out, '\n');
+    }
+    VEC_FREE(note);
     sheet->entries.count = sheet->texts.count = 0;
 }

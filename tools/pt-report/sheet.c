@@ -20,6 +20,24 @@ struct grouped grouped(uint64_t count)
     return result;
 }
 
+struct grouped readable(uint64_t amount, bool is_time)
+{
+    static const char *const scales[] = {"ns", "us", "ms", "s"};
+    if (!is_time)
+        return grouped(amount);
+    double scaled = (double)amount;
+    size_t scale = 0;
+    for (; scale + 1 < COUNT_OF(scales) && scaled >= 999.5; scale++)
+        scaled /= 1000;
+    struct grouped result;
+    snprintf(result.text, sizeof result.text, "%.*f %s",
+             !scale || scaled >= 99.95 ? 0
+             : scaled >= 9.995         ? 1
+                                       : 2,
+             scaled, scales[scale]);
+    return result;
+}
+
 bool sheet_init(struct sheet *sheet, const char *path, enum format format, struct err *err)
 {
     *sheet = (struct sheet){.format = format};
@@ -53,6 +71,11 @@ void sheet_abandon(struct sheet *sheet)
 void sheet_column(struct sheet *sheet, const char *name, const char *title, enum align align)
 {
     VEC_PUSH(sheet->columns, (struct sheet_column){.name = name, .title = title, .align = align});
+}
+
+void sheet_spare(struct sheet *sheet, enum spare spare)
+{
+    VEC_LAST(sheet->columns).spare = spare;
 }
 
 static void write_header(struct sheet *sheet)
@@ -167,20 +190,29 @@ void sheet_id(struct sheet *sheet, uint64_t value, bool is_signed)
     add_cell(sheet, text, true, STYLE_PLAIN);
 }
 
-void sheet_count(struct sheet *sheet, uint64_t count)
+void sheet_amount(struct sheet *sheet, uint64_t amount, bool is_time)
 {
     if (sheet->format == FORMAT_TEXT)
-        sheet_text(sheet, grouped(count).text);
+        sheet_text(sheet, is_wanted(sheet) ? readable(amount, is_time).text : NULL);
     else
-        sheet_id(sheet, count, false);
+        sheet_id(sheet, amount, false);
 }
 
-void sheet_change(struct sheet *sheet, uint64_t now, uint64_t before)
+void sheet_count(struct sheet *sheet, uint64_t count)
+{
+    sheet_amount(sheet, count, false);
+}
+
+void sheet_change(struct sheet *sheet, uint64_t now, uint64_t before, bool is_time)
 {
     char text[sizeof(struct grouped) + 1];
     uint64_t size = now < before ? before - now : now - before;
     if (sheet->format == FORMAT_TEXT)
-        snprintf(text, sizeof text, "%s%s", now < before ? "-" : size ? "+" : "", grouped(size).text);
+        snprintf(text, sizeof text, "%s%s",
+                 now < before ? "-"
+                 : size       ? "+"
+                              : "",
+                 readable(size, is_time).text);
     else
         snprintf(text, sizeof text, "%s%" PRIu64, now < before ? "-" : "", size);
     add_cell(sheet, text, true, STYLE_PLAIN);

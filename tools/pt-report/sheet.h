@@ -28,9 +28,17 @@ enum align {
     ALIGN_RIGHT,
 };
 
+/* When a column may be left out, so that the names in the others fit a terminal. The last go first. */
+enum spare {
+    SPARE_NEVER,
+    SPARE_IF_CRAMPED,
+    SPARE_IF_ALL_EQUAL,
+};
+
 struct sheet_column {
     const char *name, *title;
     enum align align;
+    enum spare spare;
     size_t width; /* 0 while it has only empty cells, which hides it in text */
 };
 
@@ -61,6 +69,8 @@ void sheet_abandon(struct sheet *sheet);
 
 /* The first column opens a table. The strings must last until sheet_end(). */
 void sheet_column(struct sheet *sheet, const char *name, const char *title, enum align align);
+/* Of the column that was added last. */
+void sheet_spare(struct sheet *sheet, enum spare spare);
 void sheet_end(struct sheet *sheet);
 
 /* Any bytes may be given as text: they are escaped here. */
@@ -68,10 +78,12 @@ void sheet_text(struct sheet *sheet, const char *text);
 PRINTF_LIKE(2, 3) void sheet_format(struct sheet *sheet, const char *format, ...);
 /* In text, with its digits grouped. */
 void sheet_count(struct sheet *sheet, uint64_t count);
+/* In text, a number of nanoseconds is shown as readable() does. */
+void sheet_amount(struct sheet *sheet, uint64_t amount, bool is_time);
 /* A number that names something. */
 void sheet_id(struct sheet *sheet, uint64_t value, bool is_signed);
 /* `now - before`, with its sign. */
-void sheet_change(struct sheet *sheet, uint64_t now, uint64_t before);
+void sheet_change(struct sheet *sheet, uint64_t now, uint64_t before, bool is_time);
 /* For text columns only; large shares stand out. */
 void sheet_percent(struct sheet *sheet, uint64_t part, uint64_t whole);
 /* No value: null in json. */
@@ -93,3 +105,5 @@ struct grouped {
     char text[sizeof "18,446,744,073,709,551,615"];
 };
 struct grouped grouped(uint64_t count);
+/* Nanoseconds as three digits and a unit, such as "1.23 ms"; any other amount grouped. */
+struct grouped readable(uint64_t amount, bool is_time);

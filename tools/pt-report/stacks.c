@@ -3,6 +3,10 @@
 #include "contexts.h"
 #include "labels.h"
 
+#include <inttypes.h>
+
+#define NOTABLE_PERCENT 1.0
+
 static bool has_stack(const struct rec_sample *sample)
 {
     return sample->chain.size || sample->stack.size || (sample->flags & SAMPLE_BRANCH_CALL_STACK);
@@ -156,6 +160,23 @@ static void label_nodes(struct stacks *stacks, const struct report *report, enum
     VEC_FREE(labeller.covered);
 }
 
+/* Where code keeps no frame pointer, the kernel's walk of the stack takes data for return addresses. */
+static void warn_of_false_callers(const struct calltree_nodes nodes, const struct stack_node *frames)
+{
+    uint64_t samples = 0;
+    for (uint32_t i = 1; i < nodes.count;) {
+        const struct calltree_node *node = &nodes.at[i];
+        bool is_unmapped = node->kind == NODE_FUNCTION && node->function->is_unknown &&
+                           !node->function->is_kernel && strcmp(node->function->dso, "[unknown]") == 0;
+        samples += is_unmapped ? frames[i].total_samples - node->samples : 0;
+        i = is_unmapped ? node->end : i + 1;
+    }
+    if (percent_of(samples, frames[0].total_samples) >= NOTABLE_PERCENT)
+        tool_warn("a caller is in no mapped code in %" PRIu64 " of the call chains: some code keeps no frame "
+                  "pointer; record with --call-graph dwarf",
+                  samples);
+}
+
 bool stacks_collect(struct stacks *stacks, struct report *report, struct rows *rows)
 {
     const struct keys *keys = &report->options->keys;
@@ -172,6 +193,7 @@ bool stacks_collect(struct stacks *stacks, struct report *report, struct rows *r
         return false;
     stacks->nodes = calltree_finish(stacks->tree);
     label_nodes(stacks, report, options.root);
+    warn_of_false_callers(stacks->nodes, stacks->at);
     return true;
 }
 

@@ -29,6 +29,13 @@ struct ranking table_rank(struct rows *rows, const struct report_options *option
     return ranking;
 }
 
+size_t table_most_rows(const struct report *report, size_t count)
+{
+    bool is_cut =
+        report->options->percent_limit < 0 && report->sheet->width && count > ROWS_ON_A_TERMINAL + 1;
+    return is_cut ? ROWS_ON_A_TERMINAL : count;
+}
+
 void table_next_part(const struct report *report, const struct ranking *ranking,
                      const struct section *section, uint64_t whole, struct table_part *part)
 {
@@ -39,9 +46,7 @@ void table_next_part(const struct report *report, const struct ranking *ranking,
         part->count++;
     while (part->shown < part->count && percent_of(part->rows[part->shown].measure, whole) >= limit)
         part->shown++;
-    /* The rows that matter would scroll out of sight. */
-    if (limit < 0 && report->sheet->width && part->count > ROWS_ON_A_TERMINAL + 1)
-        part->shown = ROWS_ON_A_TERMINAL;
+    part->shown = MIN(part->shown, table_most_rows(report, part->count));
 }
 
 void table_end(const struct report *report, const struct table_part *part)
@@ -66,9 +71,12 @@ void table_key_columns(const struct report *report, uint32_t keys, const struct 
     const struct report_options *options = report->options;
     for (size_t i = 0; i < options->keys.count; i++) {
         bool is_number = example && (example[i].kind == CELL_SIGNED || example[i].kind == CELL_UNSIGNED);
-        if (keys & KEY_BIT(i))
-            sheet_column(report->sheet, options->keys.at[i].name, options->keys.at[i].title,
-                         is_number ? ALIGN_RIGHT : ALIGN_LEFT);
+        const struct key *key = &options->keys.at[i];
+        if (!(keys & KEY_BIT(i)))
+            continue;
+        sheet_column(report->sheet, key->name, key->title, is_number ? ALIGN_RIGHT : ALIGN_LEFT);
+        if (!options->has_sort && (key->kind == KEY_COMM || key->kind == KEY_DSO))
+            sheet_spare(report->sheet, key->kind == KEY_DSO ? SPARE_IF_CRAMPED : SPARE_IF_ALL_EQUAL);
     }
 }
 

@@ -37,3 +37,6 @@ void table_key_cells(const struct report *report, uint32_t keys, const struct ce
 
 /* Warns if there are items but no rows. */
 void table_explain_emptiness(const struct report *report, const struct rows *rows);
+
+/* How many of `count` rows to show. On a terminal, those that matter would scroll out of sight. */
+size_t table_most_rows(const struct report *report, size_t count);

@@ -169,6 +169,7 @@ static void declare_columns(const struct printer *printer)
     sheet_column(sheet, NULL, amount, ALIGN_RIGHT);
     sheet_column(sheet, NULL, printer->by_total ? "Self" : "Total", ALIGN_RIGHT);
     sheet_column(sheet, NULL, "Object", ALIGN_LEFT);
+    sheet_spare(sheet, options->has_sort ? SPARE_NEVER : SPARE_IF_CRAMPED);
     sheet_column(sheet, NULL, printer->upward ? "Function, then its callers" : "Function, then its callees",
                  ALIGN_LEFT);
 }
