@@ -16,7 +16,7 @@ static uint64_t address_at(const struct model_program *program, struct place pla
     return program->images[place.image].address + program->lines[place.image].at[place.line].offset;
 }
 
-void bts_model_run(const struct model_program *program, bool traces_kernel, uint64_t seed, uint32_t count,
+void bts_model_run(const struct model_program *program, enum bts_view view, uint64_t seed, uint32_t count,
                    struct bytes *trace, struct decoded *truth)
 {
     struct place place = {USER_64, 0}, back = place;
@@ -35,11 +35,11 @@ void bts_model_run(const struct model_program *program, bool traces_kernel, uint
         if (is_interrupt || (is_user && line->operation == SYSCALL)) {
             truth->marks[MARK_ASYNC] += is_interrupt;
             back = place;
-            if (!traces_kernel) {
+            if (view == BTS_ENDS)
                 bts_put(trace, from, 0);
-                from = 0;
-            }
-            to = traces_kernel ? (struct place){KERNEL, to.line} : back;
+            if (view != BTS_KERNEL)
+                from = view == BTS_ENDS ? 0 : program->images[KERNEL].address;
+            to = view == BTS_KERNEL ? (struct place){KERNEL, to.line} : back;
         } else if (line->operation < JCC || (line->operation == JCC && random_below(&seed, 2))) {
             continue;
         } else if (line->operation <= CALL_NEXT) {
@@ -47,6 +47,7 @@ void bts_model_run(const struct model_program *program, bool traces_kernel, uint
         } else if (!is_user && line->operation == FAR_JMP) {
             to = back;
         }
+        truth->branches += !is_interrupt && line->operation < FAR_JMP;
         bts_put(trace, from, address_at(program, to));
         place = to;
         if (truth->instructions.count >= end)

@@ -162,21 +162,26 @@ static struct decoded expand(const struct bytes *stream)
     return decoded;
 }
 
-struct decoded recorded_decode(const struct recorded *recorded, uint32_t thread_count)
+/* The filter's output: a stream, or with `is_dump` text. */
+static struct bytes filter(const struct recorded *recorded, uint32_t thread_count, bool is_dump)
 {
     struct err err;
     struct bytes stream = records_to_stream(&recorded->records, true, false);
     struct input *input = input_open_memory(stream.at, stream.count, &err);
     CHECK(input);
     struct capture capture;
-    struct output output = {0};
+    struct output output = {.is_text = is_dump};
     capture_start(&capture, &output.writer, false);
     CHECK(decode_all(&(struct decode_options){.shard = {1, 1}, .thread_count = thread_count}, input, &output,
                      &err));
     CHECK_EQUAL(input_close(input), TOOL_DONE);
     VEC_FREE(stream);
+    return capture_finish(&capture, &output.writer);
+}
 
-    struct bytes result = capture_finish(&capture, &output.writer);
+struct decoded recorded_decode(const struct recorded *recorded, uint32_t thread_count)
+{
+    struct bytes result = filter(recorded, thread_count, false);
     struct decoded decoded = expand(&result);
     VEC_FREE(result);
     return decoded;
@@ -209,6 +214,8 @@ void recorded_decode_noise(struct recorded *recorded, struct rec_aux aux, uint8_
     aux.flags |= aux.flags & (AUX_LOST_AFTER | AUX_SNAPSHOT) ? 0 : AUX_CONTINUED;
     recorded_aux(recorded, aux, data + size / 2, size - size / 2);
     struct decoded decoded = recorded_decode(recorded, 1);
+    struct bytes dump = size % 4 ? (struct bytes){0} : filter(recorded, 1, true);
+    VEC_FREE(dump);
     decoded_deinit(&decoded);
     recorded_deinit(recorded);
 }

@@ -46,7 +46,8 @@ void decoded_deinit(struct decoded *decoded);
 /* Fails unless the same instructions ran, with no gap. */
 void decoded_check_addresses(const struct decoded *actual, const struct decoded *truth);
 
-/* For fuzzers: decodes any bytes as two pieces like `aux`. The high four bits of `choice` say how they come.
+/* For fuzzers: decodes any bytes as two pieces like `aux`, and at times lists them. The high four bits of
+ * `choice` say how they come.
  */
 void recorded_decode_noise(struct recorded *recorded, struct rec_aux aux, uint8_t choice, const uint8_t *data,
                            size_t size);

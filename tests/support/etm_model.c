@@ -22,11 +22,6 @@ struct etm_options etm_options_of(enum etm_protocol protocol, uint64_t number)
     return protocol >= ETM_V4 ? options : (struct etm_options){protocol, .sync_period = options.sync_period};
 }
 
-struct etm_options etm_fuzz_options(uint8_t choice)
-{
-    return etm_options_of(choice & 2 ? ETM_ETE : ETM_V4, choice & 0x87U);
-}
-
 struct rec_etm_unit etm_model_unit(struct etm_options options)
 {
     struct rec_etm_unit unit = {.head = rec_head(REC_ETM_UNIT, 0, 0),

@@ -16,7 +16,7 @@ struct etm_options {
     uint32_t sync_period;   /* in bytes */
     bool commits_in_counts; /* and the trace starts while elements are in flight */
     bool has_sources;
-    bool joins_exceptions;  /* one just after a branch stands for its target too */
+    bool joins_exceptions; /* one just after a branch stands for its target too */
 };
 
 struct etm_model {
@@ -48,8 +48,6 @@ void etm_model_run(struct etm_model *model, int32_t tid, uint32_t count);
 /* The options that a number stands for, and their unit's registers. OpenCSD 1.3.3 can read those below 128.
  */
 struct etm_options etm_options_of(enum etm_protocol protocol, uint64_t number);
-/* Those for the first byte of a fuzzer's input. */
-struct etm_options etm_fuzz_options(uint8_t choice);
 struct rec_etm_unit etm_model_unit(struct etm_options options);
 
 /* Interleaves the sources, which have the IDs from ETM_MODEL_ID on, in formatter frames. */

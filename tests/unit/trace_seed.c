@@ -2,7 +2,7 @@
  * byte. */
 #include "support/bts_model.h"
 #include "support/check.h"
-#include "support/etm_model.h"
+#include "support/etm_fuzz.h"
 #include "support/spe_model.h"
 
 static void x86_trace(struct bytes *trace, uint8_t number, bool is_bts)
@@ -13,7 +13,7 @@ static void x86_trace(struct bytes *trace, uint8_t number, bool is_bts)
     model_init(&model, &program, (struct model_options){number & 1, number & 2, number & 4, number & 8, 200},
                number);
     if (is_bts)
-        bts_model_run(&program, number & 1, number, 300, &model.packets.bytes, &model.truth);
+        bts_model_run(&program, number % BTS_VIEWS, number, 300, &model.packets.bytes, &model.truth);
     else
         model_run(&model, TEST_PID, 1000000, 600);
     bytes_append(trace, model.packets.bytes.at, model.packets.bytes.count);
@@ -21,15 +21,15 @@ static void x86_trace(struct bytes *trace, uint8_t number, bool is_bts)
     model_program_deinit(&program);
 }
 
-static void etm_trace(struct bytes *trace, uint8_t number)
+static void etm_trace(struct bytes *trace, enum etm_protocol oldest, uint8_t number)
 {
     struct arm_program program;
     struct etm_model model;
-    struct etm_options options = etm_fuzz_options(number);
+    struct etm_options options = etm_fuzz_options(oldest, number);
     arm_program_init(&program, 0);
     etm_model_init(&model, &program, options, number);
     etm_model_run(&model, TEST_PID, 800);
-    if (number & 8)
+    if (number & ETM_FUZZ_FRAMES)
         *trace = etm_frames(&model.trace, 1, number);
     else
         bytes_append(trace, model.trace.at, model.trace.count);
@@ -45,8 +45,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "spe") == 0) {
         for (uint64_t seed = number; trace.count < 500;)
             spe_model_record(&trace, &seed, TEST_PID, number & 1 ? 1000 + trace.count : 0);
-    } else if (strcmp(argv[1], "etm") == 0) {
-        etm_trace(&trace, number);
+    } else if (strncmp(argv[1], "etm", 3) == 0) {
+        etm_trace(&trace, argv[1][3] ? ETM_V3 : ETM_V4, number);
     } else {
         x86_trace(&trace, number, strcmp(argv[1], "bts") == 0);
     }

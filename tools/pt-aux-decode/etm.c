@@ -76,7 +76,9 @@ static void read_source(struct reader *reader, uint8_t id, struct etm_trace trac
         if (id || !trace.unit)
             job_dump_bytes(reader->job, trace.position, NULL, 0, "SOURCE %#x%s", id,
                            trace.unit ? "" : " has no trace unit");
-        if (trace.unit)
+        if (trace.unit && is_v4(trace.unit))
+            etm4_dump(reader->job, &trace);
+        else if (trace.unit)
             opencsd_dump(&reader->opencsd, reader->job, &trace);
         return;
     }

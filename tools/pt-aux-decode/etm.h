@@ -21,7 +21,11 @@ uint64_t etm4_first_timestamp(const struct etm_trace *trace);
 /* True if the flow goes on in a later job. */
 bool etm4_decode(struct etm_flow *flow, const struct etm_trace *trace);
 
-/* etm_opencsd.c: ETMv3 and PTM, and the listing of packets */
+/* etm4_dump.c */
+
+void etm4_dump(struct job *job, const struct etm_trace *trace);
+
+/* etm_opencsd.c: ETMv3 and PTM */
 
 /* Keeps OpenCSD's decoder for the next trace of the same unit. All zeros is empty. */
 struct opencsd {

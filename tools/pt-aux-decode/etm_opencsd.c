@@ -220,38 +220,24 @@ static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t ind
 static void on_packet(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
                       const void *packet, uint32_t size, const uint8_t *bytes)
 {
-    static const ocsd_trace_protocol_t protocols[] = {[ETM_V3] = OCSD_PROTOCOL_ETMV3,
-                                                      [ETM_PTM] = OCSD_PROTOCOL_PTM,
-                                                      [ETM_V4] = OCSD_PROTOCOL_ETMV4I,
-                                                      [ETM_ETE] = OCSD_PROTOCOL_ETMV4I};
     const struct opencsd_decoder *decoder = context;
+    ocsd_trace_protocol_t protocol =
+        decoder->unit->protocol == ETM_PTM ? OCSD_PROTOCOL_PTM : OCSD_PROTOCOL_ETMV3;
     char text[PACKET_TEXT_MAX];
-    if (operation == OCSD_OP_DATA &&
-        ocsd_pkt_str(protocols[decoder->unit->protocol], packet, text, sizeof text) == OCSD_OK)
+    if (operation == OCSD_OP_DATA && ocsd_pkt_str(protocol, packet, text, sizeof text) == OCSD_OK)
         job_dump_bytes(decoder->job, decoder->trace->position + index, bytes, size, "%s", text);
 }
 
 static bool add_decoder(dcd_tree_handle_t tree, const struct rec_etm_unit *unit, int flags, uint8_t *id)
 {
-#define ETM3_REGISTERS                                                                                       \
+#define REGISTERS                                                                                            \
     .reg_idr = unit->idr0, .reg_ctrl = unit->config, .reg_ccer = unit->idr1, .reg_trc_id = SOME_TRACE_ID,    \
     .arch_ver = ARCH_V7, .core_prof = profile_CortexA
-#define ETM4_REGISTERS                                                                                       \
-    .reg_idr0 = unit->idr0, .reg_idr1 = unit->idr1, .reg_idr2 = unit->idr2, .reg_idr8 = unit->idr8,          \
-    .reg_configr = unit->config, .reg_traceidr = SOME_TRACE_ID, .arch_ver = ARCH_AA64,                       \
-    .core_prof = profile_CortexA
-    const struct {
-        const char *name;
-        const void *config;
-    } kinds[] = {
-        [ETM_V3] = {OCSD_BUILTIN_DCD_ETMV3, &(ocsd_etmv3_cfg){ETM3_REGISTERS}},
-        [ETM_PTM] = {OCSD_BUILTIN_DCD_PTM, &(ocsd_ptm_cfg){ETM3_REGISTERS}},
-        [ETM_V4] = {OCSD_BUILTIN_DCD_ETMV4I, &(ocsd_etmv4_cfg){ETM4_REGISTERS}},
-        [ETM_ETE] = {OCSD_BUILTIN_DCD_ETE, &(ocsd_ete_cfg){ETM4_REGISTERS, .reg_devarch = unit->devarch}},
-    };
-    return unit->protocol >= ETM_V3 && unit->protocol < COUNT_OF(kinds) &&
-           ocsd_dt_create_decoder(tree, kinds[unit->protocol].name, flags, kinds[unit->protocol].config,
-                                  id) == OCSD_OK;
+    if (unit->protocol == ETM_PTM)
+        return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, flags, &(ocsd_ptm_cfg){REGISTERS}, id) ==
+               OCSD_OK;
+    return unit->protocol == ETM_V3 && ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags,
+                                                              &(ocsd_etmv3_cfg){REGISTERS}, id) == OCSD_OK;
 }
 
 /* The last error is global too, so none is logged. */
