@@ -92,6 +92,8 @@ void profile_fail(struct profile *profile, const struct err *err);
 bool profile_damaged(const struct profile *profile);
 /* Whether a recorded command failed. If so, `how` gets a sentence that says it. */
 bool profile_command_failed(const struct profile *profile, struct err *how);
+/* Why the gap is there, in words. */
+const char *profile_gap_cause(const struct rec_gap *gap);
 /* Says on standard error what was wrong or unresolved, and returns the status to exit with. */
 enum tool_status profile_close(struct profile *profile);
 

@@ -42,6 +42,8 @@ const struct symbol *symbols_lookup(struct symbols *symbols, struct image *image
 /* Why the image has no names, or few: "not found", "build ID differs", "stripped". NULL if all is well. */
 const char *symbols_problem(struct symbols *symbols, struct image *image);
 
+/* The segment of the image's own ELF file that loads `offset`; NULL if there is none, or no such file. */
+const struct segment_entry *symbols_segment(struct symbols *symbols, struct image *image, uint64_t offset);
 /* The address that the image's own ELF file gives to `offset`, as objdump shows it. */
 uint64_t symbols_file_address(struct symbols *symbols, struct image *image, uint64_t offset);
 

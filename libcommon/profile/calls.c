@@ -1,7 +1,7 @@
 #include "profile/calls.h"
 
 /* GCC and LLVM name the rarely run part of a function NAME.cold or NAME.cold.N, also inside "[clone ...]". */
-static bool is_cold_part(const char *name)
+bool is_cold_part(const char *name)
 {
     static const char suffix[] = ".cold";
     const char *found = strstr(name, suffix);

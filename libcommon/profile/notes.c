@@ -51,7 +51,7 @@ bool profile_command_failed(const struct profile *profile, struct err *how)
     return false;
 }
 
-static const char *gap_reason(uint32_t reason)
+const char *profile_gap_cause(const struct rec_gap *gap)
 {
     static const char *const texts[] = {
         [GAP_OVERFLOW] = "the trace unit overflowed",
@@ -62,13 +62,15 @@ static const char *gap_reason(uint32_t reason)
         [GAP_ENDLESS_LOOP] = "the code loops without end",
         [GAP_UNSUPPORTED] = "the trace uses an unsupported feature",
     };
-    return reason < COUNT_OF(texts) && texts[reason] ? texts[reason] : "the cause is unknown";
+    if (gap->text.size)
+        return REC_STRING(gap, text);
+    return gap->reason < COUNT_OF(texts) && texts[gap->reason] ? texts[gap->reason] : "the cause is unknown";
 }
 
 void notes_count_gap(struct profile *profile, const struct rec_gap *gap)
 {
     struct profile_state *state = profile->state;
-    const char *text = gap->text.size ? REC_STRING(gap, text) : gap_reason(gap->reason);
+    const char *text = profile_gap_cause(gap);
     uint32_t cause = intern(&state->gap_causes, text, strlen(text));
     VEC_EXTEND(state->gap_counts, cause + 1);
     state->gap_counts.at[cause]++;

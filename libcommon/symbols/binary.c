@@ -4,14 +4,20 @@
 #include "frames.h"
 #include "functions.h"
 
-bool segments_address(const struct segments *segments, uint64_t offset, uint64_t *address)
+const struct segment_entry *segments_find(const struct segments *segments, uint64_t offset)
 {
     VEC_EACH (segment, *segments)
-        if (offset - segment->offset < segment->size) {
-            *address = offset - segment->offset + segment->address;
-            return true;
-        }
-    return false;
+        if (offset - segment->offset < segment->size)
+            return segment;
+    return NULL;
+}
+
+bool segments_address(const struct segments *segments, uint64_t offset, uint64_t *address)
+{
+    const struct segment_entry *segment = segments_find(segments, offset);
+    if (segment)
+        *address = offset - segment->offset + segment->address;
+    return segment;
 }
 
 bool segments_offset(const struct segments *segments, uint64_t address, uint64_t *offset)

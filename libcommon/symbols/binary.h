@@ -18,6 +18,7 @@ struct segments {
     size_t count, capacity;
 };
 
+const struct segment_entry *segments_find(const struct segments *segments, uint64_t offset);
 bool segments_address(const struct segments *segments, uint64_t offset, uint64_t *address);
 bool segments_offset(const struct segments *segments, uint64_t address, uint64_t *offset);
 

@@ -170,14 +170,17 @@ const char *symbols_problem(struct symbols *symbols, struct image *image)
     return problem_text(image_problem(symbols, image));
 }
 
+const struct segment_entry *symbols_segment(struct symbols *symbols, struct image *image, uint64_t offset)
+{
+    const struct segment_entry *carried = segments_find(&image_state(symbols, image)->segments, offset);
+    const struct binary *file = carried || image_is_kernel(image) ? NULL : image_file(symbols, image);
+    return file ? segments_find(&file->segments, offset) : carried;
+}
+
 uint64_t symbols_file_address(struct symbols *symbols, struct image *image, uint64_t offset)
 {
-    uint64_t address;
-    if (segments_address(&image_state(symbols, image)->segments, offset, &address))
-        return address;
-    if (!image_is_kernel(image) && image_file(symbols, image) && image_to_address(image, offset, &address))
-        return address;
-    return offset;
+    const struct segment_entry *segment = symbols_segment(symbols, image, offset);
+    return segment ? offset - segment->offset + segment->address : offset;
 }
 
 struct image *symbols_open_file(struct symbols *symbols, struct recording *recording, const char *path,
