@@ -116,6 +116,7 @@ END
 
 @test "C++ names, and Rust's legacy and v0 names, are demangled" {
     local name
+    # shellcheck disable=SC2016
     for name in _ZN5space5Thing4workEi '_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE' \
         _RNvNtCs1234_7mycrate3foo3bar _Znonsense; do
         printf '.type "%s", @function\n"%s": .skip 4\n' "$name" "$name"
@@ -247,26 +248,26 @@ END
     program layers
     local id offset port
     id=$(build_id layers) offset=$(offset_of leaf layers)
-    symtool code layers "$offset" >code
+    symtool code layers "$offset" >bytes
     split_debug
     install -D layers.debug "served/buildid/$id/debuginfo"
     install -D layers "served/buildid/$id/executable"
-    mkfifo port
+    mkfifo announced
     python3 -c 'import http.server as h, os
 os.chdir("served")
 server = h.HTTPServer(("127.0.0.1", 0), h.SimpleHTTPRequestHandler)
 print(server.server_port, flush=True)
-server.serve_forever()' >port 2>log 3>&- &
-    server=$!
-    read -r port <port
+server.serve_forever()' >announced 2>log 3>&- &
+    echo $! >server
+    read -r port <announced
     [[ $(symtool -b "$id" find layers "$offset") == sub_* && ! -s log ]]
     export DEBUGINFOD_URLS=http://127.0.0.1:$port DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
     same "$(symtool -b "$id" find layers "$offset")" leaf+0
-    same "$(symtool -b "$id" code gone "$offset")" "$(<code)"
+    same "$(symtool -b "$id" code gone "$offset")" "$(<bytes)"
 }
 
 teardown() {
-    [[ -z ${server-} ]] || kill "$server"
+    [[ ! -s $BATS_TEST_TMPDIR/server ]] || kill "$(<"$BATS_TEST_TMPDIR/server")"
 }
 
 @test "after a rebuild, the new file is never used, and is named" {

@@ -105,8 +105,7 @@ WHOLE='^leaf middle outer main( [^ ]+)+ _start$'
     # perf leaves stripped code unnamed, misses or misnames PLT stubs, and stretches labels over them.
     paste ours theirs | awk '$2 != "[unknown]" && $1 !~ /^sub_|@plt$/ && $2 !~ /@plt$/' >named
     (($(wc -l <named) > 50))
-    run -0 awk '$1 != $2' named
-    same "differences: $output" "differences: "
+    same "differences: $(awk '$1 != $2' named)" "differences: "
 }
 
 @test "chains, LBR call stacks, JIT code and other architectures" {

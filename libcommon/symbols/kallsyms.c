@@ -69,9 +69,10 @@ static void *allocate(size_t *capacity, size_t count, size_t size)
 static struct kallsyms *parse_text(struct kallsyms *kallsyms, struct err *err)
 {
     VEC(struct ranges) groups = {0};
-    VEC_EXTEND(groups, intern(&kallsyms->modules, "", 0) + 1);
-    groups.at->at =
-        allocate(&groups.at->capacity, kallsyms->text.count / USUAL_LINE_SIZE, sizeof(struct range));
+    struct ranges proper = {0};
+    proper.at = allocate(&proper.capacity, kallsyms->text.count / USUAL_LINE_SIZE, sizeof *proper.at);
+    VEC_PUSH(groups, proper);
+    intern(&kallsyms->modules, "", 0);
     bytes_append(&kallsyms->text, "\n", 1);
 
     char *line = (char *)kallsyms->text.at, *text_end = line + kallsyms->text.count;

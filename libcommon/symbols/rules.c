@@ -166,7 +166,7 @@ void rule_find(struct rule_finder *finder, struct frames *frames, uint64_t addre
     struct term moves[REGISTER_COUNT];
     memset(moves, 0, sizeof moves);
     uint8_t move_count = 0;
-    for (uint8_t number = 0; number < REGISTER_COUNT; number++) {
+    for (uint8_t number = 0; number < (uint8_t)REGISTER_COUNT; number++) {
         unw_word_t value;
         bool is_known =
             unw_get_reg(&cursor, number, &value) == 0 && read_token(finder, value, &moves[move_count]);

@@ -64,7 +64,7 @@ int main(int argc, char **argv)
         rounds = 1000;
         duration = 0;
     }
-    signal(SIGUSR1, handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
     outer(mode);
     return 0;
 }
