@@ -1,17 +1,12 @@
 #include "labels.h"
 
-void label_text(struct bytes *into, const char *text)
-{
-    escape_append(into, text, strlen(text), ESCAPE_TERMINAL);
-}
-
-void label_function(struct bytes *into, const struct function *function)
+void label_function(struct bytes *into, const struct function *function, enum escape escape)
 {
     if (function->is_unknown && strcmp(function->dso, "[unknown]") != 0) {
-        label_text(into, function->dso);
+        escape_append(into, function->dso, strlen(function->dso), escape);
         VEC_PUSH(*into, '+');
     }
-    label_text(into, function->name);
+    escape_append(into, function->name, strlen(function->name), escape);
 }
 
 const char *label_unit(const struct item *item)

@@ -25,9 +25,8 @@ static const struct argp_option option_table[] = {
 static const struct export_format *parse_format(struct argp_state *state, const char *name)
 {
     static const struct export_format *const formats[] = {
-        &folded_format,
-        &flamegraph_format,
-        &perf_data_format,
+        &folded_format, &flamegraph_format, &chrome_format, &pprof_format,
+        &lcov_format,   &perf_data_format,  &bolt_format,   &autofdo_format,
     };
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (strcmp(name, formats[i]->name) == 0)

@@ -34,12 +34,22 @@ static void append_sized(struct bytes *into, const char *text)
     bytes_append(into, text, strlen(text));
 }
 
+/* Samples are not in ftrace's own ring, but readers want its page described. */
+static void describe_page(uint8_t word_size, struct bytes *into)
+{
+    char *fields = mem_format("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+                              "\tfield: local_t commit;\toffset:8;\tsize:%d;\tsigned:1;\n"
+                              "\tfield: char data;\toffset:%d;\tsize:%d;\tsigned:1;\n",
+                              word_size, 8 + word_size, TRACING_PAGE_SIZE - 8 - word_size);
+    append_terminated(into, "header_page", strlen("header_page"));
+    append_sized(into, fields);
+    free(fields);
+}
+
 /* The start of a trace.dat, with a system for each tracepoint: see trace-cmd.dat.v6(5). */
 static void describe_tracepoints(const struct perf_file *file, uint8_t word_size, struct bytes *into)
 {
     static const char version[] = PERFDATA_TRACING_MAGIC "0.6";
-    /* Samples are not in ftrace's own ring, but readers want its page described. */
-    static const char page[] = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n";
     uint32_t count = 0;
     VEC_EACH (event, file->events)
         count += event->format != NULL;
@@ -48,8 +58,7 @@ static void describe_tracepoints(const struct perf_file *file, uint8_t word_size
     bytes_append(into, version, sizeof version);
     bytes_append(into, (uint8_t[]){0, word_size}, 2); /* little-endian */
     perf_append_u32(into, TRACING_PAGE_SIZE);
-    append_terminated(into, "header_page", strlen("header_page"));
-    append_sized(into, page);
+    describe_page(word_size, into);
     append_terminated(into, "header_event", strlen("header_event"));
     append_sized(into, "");
     perf_append_u32(into, 0); /* ftrace's own formats */

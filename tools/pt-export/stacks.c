@@ -6,13 +6,18 @@
 
 bool stacks_collect(struct stacks *stacks, struct exporter *exporter)
 {
-    *stacks = (struct stacks){.tree = calltree_create(exporter->profile, &exporter->options->tree)};
+    *stacks = (struct stacks){.tree = calltree_create(exporter->profile, &exporter->options->tree),
+                              .start = UINT64_MAX};
     const struct event *latest = NULL;
     struct err err;
     for (struct item item; profile_next(exporter->profile, &item);) {
-        if (item.kind <= ITEM_FLOW && item.event != latest) {
+        if (item.kind == ITEM_SAMPLE || item.kind == ITEM_FLOW) {
+            if (item.event != latest)
+                table_put(&stacks->units, (uintptr_t)item.event, 0)->pointer = (char *)label_unit(&item);
             latest = item.event;
-            table_put(&stacks->units, (uintptr_t)latest, 0)->pointer = (char *)label_unit(&item);
+            stacks->start = MIN(stacks->start, item.rec->time);
+            stacks->end =
+                MAX(stacks->end, item.kind == ITEM_FLOW ? item.batch.rec->end_time : item.rec->time);
         }
         if (!calltree_put(stacks->tree, &item, &err))
             profile_fail(exporter->profile, &err);
@@ -34,11 +39,16 @@ void stacks_deinit(struct stacks *stacks)
     table_deinit(&stacks->units);
 }
 
+static void add_text(struct stacks *stacks, const char *text)
+{
+    escape_append(&stacks->text, text, strlen(text), ESCAPE_TERMINAL);
+}
+
 /* Uses up `text`. */
 static uint32_t keep_label(struct stacks *stacks)
 {
     if (!stacks->text.count)
-        label_text(&stacks->text, "[unnamed]");
+        add_text(stacks, "[unnamed]");
     uint32_t label = intern(&stacks->labels, stacks->text.at, stacks->text.count);
     stacks->text.count = 0;
     return label;
@@ -46,7 +56,7 @@ static uint32_t keep_label(struct stacks *stacks)
 
 uint32_t stacks_text(struct stacks *stacks, const char *text)
 {
-    label_text(&stacks->text, text);
+    add_text(stacks, text);
     return keep_label(stacks);
 }
 
@@ -56,7 +66,7 @@ uint32_t stacks_label(struct stacks *stacks, const struct calltree_node *node)
         VEC_EXTEND(stacks->function_labels, node->function->index + 1);
         uint32_t *known = &stacks->function_labels.at[node->function->index];
         if (!*known) {
-            label_function(&stacks->text, node->function);
+            label_function(&stacks->text, node->function, ESCAPE_TERMINAL);
             *known = 1 + keep_label(stacks);
         }
         return *known - 1;
@@ -65,7 +75,7 @@ uint32_t stacks_label(struct stacks *stacks, const struct calltree_node *node)
         return stacks_text(stacks, node->name);
     char ids[32];
     snprintf(ids, sizeof ids, "-%d/%d", node->thread.pid, node->thread.tid);
-    label_text(&stacks->text, node->name);
+    add_text(stacks, node->name);
     return stacks_text(stacks, ids);
 }
 

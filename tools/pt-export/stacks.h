@@ -8,6 +8,7 @@ struct stacks {
     struct calltree *tree;
     struct calltree_nodes nodes;
     uint32_t event_count;
+    uint64_t start, end; /* the times of the first and last weight; `start` is the larger if there is none */
 
     struct interner labels;        /* safe for a terminal, and never empty */
     VEC(uint32_t) function_labels; /* by function: 1 + its label, or 0 */
