@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2154
 # What the suites of pt-capture share.
 
 setup_file() {
@@ -91,7 +91,8 @@ samples_in() {
 
 # has GREP_ARGUMENT...: as grep -q, but reads to the end, so that the pipeline's start gets no SIGPIPE.
 has() {
-    [[ -n $(grep "$@") ]]
+    local found
+    found=$(grep "$@") && [[ -n $found ]]
 }
 
 # between VALUE LOW HIGH
@@ -153,4 +154,10 @@ coresight_pmu() {
         pmu cs_etm $cpu/trcidr/trcidr0=0x28000ea1 $cpu/trcidr/trcidr1=0x4100f403 $cpu/trcidr/trcidr2=0x488 \
             $cpu/trcidr/trcidr8=0x0 $cpu/mgmt/trcauthstatus=0xcc $cpu/ts_source=1
     done
+}
+
+# Builds ./namesakes. It writes 1, 2 and 3 to ./trace, and calls one of two overloads of `twin` in between.
+namesakes() {
+    need g++
+    g++ -o namesakes "$ROOT/tests/programs/namesakes.cc"
 }

@@ -45,6 +45,8 @@ load capture
     same "$(<messages)" word
     same "$(stat_of command_failed out.pt)" 0
     same "$(pt-capture -e cpu-clock:u -o out.pt -- echo word)" word
+    pt-capture -e cpu-clock:u -o /dev/stdout -- echo word 2>messages | pt-report --stats
+    same "$(<messages)" word
 }
 
 @test "the command keeps its signal mask and limits, and gets no descriptor of the capture" {
@@ -285,9 +287,9 @@ before = time.monotonic_ns(); child = os.fork() or os._exit(0); print(before, ti
         cp workload copy
         # The program goes on until its samples are in the file, by when it has been seen.
         pt-capture -e cpu-clock:u -o out.pt -- sh -c "./copy forever 100 &
-            until pt-report out.pt 2>/dev/null | grep -q ' hot'; do sleep 0.1; done; kill \$!; $change"
+            until [ -e ready ] && pt-report out.pt 2>/dev/null | grep -q ' hot'; do sleep 0.1; done; kill \$!; $change"
         (($(samples_in hot --comm copy out.pt) > 100))
-        rm out.pt
+        rm out.pt ready
     done
 }
 

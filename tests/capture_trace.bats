@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # pt-capture's hardware trace and triggers. The PMU is a stand-in: see tests/support/standin.h.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2094,SC2154
 load common
 load capture
 
@@ -284,6 +284,17 @@ sys.stdout.buffer.write(header + loads + b"\x11" * 80 + b"\x22" * 64 + b"\x33" *
     same "$(staged --start-at second --stop-at second -- once)" "<second><third><first>"
     same "$(staged --stop-at second -- once)" "<first>"
     same "$(staged --start-at getppid -- once)" "<third><first><second><third>"
+}
+
+@test "a trigger holds for every function of its name, and an address filter refuses such a name" {
+    intel_pmus
+    namesakes
+    standin trace-file=trace -- --trigger twin -o out.pt -- ./namesakes
+    same "$(stages_in out.pt)" 1
+    standin trace-file=trace -- --trigger twin -o out.pt -- ./namesakes reversed
+    same "$(stages_in out.pt)" 1
+    run -2 standin -- -e intel_pt//u --filter 'filter twin@namesakes' -o out.pt true
+    [[ $output == *"has 2 functions twin; give a mangled name or an offset" ]]
 }
 
 @test "a trigger that names no function fails before the program runs" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # pt-capture --emulate: the trace is exact, whatever the program does.
-# shellcheck disable=SC2016,SC2154,SC2317
+# shellcheck disable=SC2016,SC2034,SC2154,SC2317
 load common
 load emulate
 
@@ -22,6 +22,16 @@ load emulate
         decode
         same "$(stat_of instructions flow.pt)" 5003
         same "$(unit peer_count trace.pt)" 5003
+    }
+    on_each check
+}
+
+@test "a recursion without a condition keeps each of its calls, up to the crash" {
+    check() {
+        run -139 trace trace.pt ./emulated descend
+        decode
+        same "$(entries descend) $(entries descend_further)" "513 512"
+        peers_agree
     }
     on_each check
 }
@@ -76,7 +86,7 @@ load emulate
     check() {
         emulate -- ./emulated threads 20
         for number in 1 7 20; do
-            same "$(entries step --comm worker-$number)" $((200 * number))
+            same "$(entries step --comm "worker-$number")" $((200 * number))
         done
         same "$(entries step)" 42000
         same "$(records fork trace.pt | wc -l) $(records exit trace.pt | wc -l)" "20 21"
@@ -89,7 +99,7 @@ load emulate
     same "$(trace trace.pt sh -c 'seq 99 | sort | tail -1')" 99
     decode
     for name in sh seq sort tail; do
-        (($(executed comm $name) > 50000))
+        (($(executed comm "$name") > 50000))
     done
     same "$(pt-report --format tsv --sort pid flow.pt | wc -l)" 5
 }
@@ -169,8 +179,8 @@ load emulate
     check() {
         calls='one();'
         for name in one two; do
-            echo "static void $name(void) {} void entry(void) { $calls }" >$name.c
-            "$cc" -shared -fPIC -Wl,-Ttext-segment=0x20000000 -o $name.so $name.c
+            echo "static void $name(void) {} void entry(void) { $calls }" >"$name.c"
+            "$cc" -shared -fPIC -Wl,-Ttext-segment=0x20000000 -o "$name.so" "$name.c"
             calls='two(); two();'
         done
         emulate -- ./emulated load ./one.so ./two.so ./one.so >addresses
@@ -233,7 +243,7 @@ load emulate
 
 @test "the command keeps its arguments, environment, input and descriptors" {
     same "$(trace trace.pt printf '[%s]' '' 'a b' -plugin a,b=c $'\n')" $'[][a b][-plugin][a,b=c][\n]'
-    environment=(B=2 A=1,2 C= "PATH=$PATH" "ASAN_OPTIONS=$ASAN_OPTIONS")
+    environment=(B=2 'A=1,2' C= "PATH=$PATH" "ASAN_OPTIONS=$ASAN_OPTIONS")
     for command in env 'env env'; do
         # shellcheck disable=SC2086
         same "$(env -i "${environment[@]}" pt-capture --emulate -o trace.pt -- $command)" "$(env -i "${environment[@]}" env)"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Snapshots and regions under --emulate. The program calls first, second, third and second again.
-# shellcheck disable=SC2016,SC2154,SC2317
+# shellcheck disable=SC2016,SC2034,SC2154,SC2317
 load common
 load emulate
 
@@ -45,6 +45,36 @@ stages() {
         same "$(stages) $(entries step)" "1 0 0 200"
     }
     on_each check
+}
+
+@test "wherever a trace is divided, the parts add up to the whole" {
+    check() {
+        emulate -- ./emulated phases 3000
+        whole=$(stat_of instructions flow.pt)
+        mapfile -t names < <(pt-report --format tsv --sort symoff flow.pt | cut -f3 | sed -n 's/+0x0$//p' | grep -x '\w*' | sort -u)
+        RANDOM=7
+        for name in step "${names[RANDOM % ${#names[@]}]}" "${names[RANDOM % ${#names[@]}]}"; do
+            echo "at $name"
+            pt-capture --emulate --stop-at "$name" -o before.pt -- ./emulated phases 3000
+            emulate --start-at "$name" -- ./emulated phases 3000
+            same $(($(unit peer_count before.pt) + $(stat_of instructions flow.pt))) "$whole"
+        done
+    }
+    on_each check
+}
+
+@test "a name stands for every function that has it: overloads and a compiler's clones" {
+    namesakes
+    for order in '' reversed; do
+        # shellcheck disable=SC2086
+        emulate --start-at twin -- ./namesakes $order
+        same "$(entries twin)" 2
+    done
+    emulate --start-at _Z4twini -- ./namesakes
+    same "$(entries twin)" 1
+    objcopy --redefine-sym third=third.constprop.0 --redefine-sym first=third.cold emulated
+    emulate --start-at third -- ./emulated
+    same "$(entries step)" 400
 }
 
 @test "a snapshot keeps only the most recent trace" {

@@ -1,4 +1,5 @@
-/* emulated ACTION [ARGUMENT]...: what a tracer under emulation must follow. Each is for x86-64 and AArch64. */
+/* emulated ACTION [ARGUMENT]...: what a tracer under emulation must follow. Each is for x86-64 and AArch64.
+ */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -66,6 +67,22 @@ KEPT static void doomed(void)
     sink = *guarded;
 }
 
+static void descend_further(volatile uint64_t *at);
+
+/* Goes down through a page, and faults below it. */
+KEPT static void descend(volatile uint64_t *at)
+{
+    *at = 1;
+    descend_further(at - 1);
+    sink++;
+}
+
+KEPT static void descend_further(volatile uint64_t *at)
+{
+    descend(at);
+    sink++;
+}
+
 KEPT static void on_signal(int number)
 {
     handled += number > 0;
@@ -128,7 +145,7 @@ static void *run_thread(void *rounds)
 /* Thread N, from 1, is named worker-N and calls work(100 * N). */
 static void run_threads(uint32_t count)
 {
-    pthread_t *threads = calloc(count, sizeof *threads);
+    pthread_t *threads = calloc(count + 1, sizeof *threads);
     pthread_barrier_init(&barrier, NULL, count + 1);
     for (uint32_t i = 0; i < count; i++) {
         char name[32];
@@ -213,6 +230,10 @@ int main(int argc, char **argv)
         patch();
     } else if (!strcmp(action, "load")) {
         load_in_turn(argv + 2);
+    } else if (!strcmp(action, "descend")) {
+        uint8_t *pages = map(PROT_NONE);
+        mprotect(pages + PAGE, PAGE, PROT_READ | PROT_WRITE);
+        descend((uint64_t *)(pages + (size_t)2 * PAGE) - 1);
     } else if (!strcmp(action, "again")) {
         first();
         execl("/proc/self/exe", "again", "phases", NULL);

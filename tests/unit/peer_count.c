@@ -93,7 +93,8 @@ int main(int argc, char **argv)
             count.unit = *REC_AS(etm_unit, rec);
         } else if (rec->type == REC_AUX) {
             const struct rec_aux *aux = REC_AS(aux, rec);
-            VEC_EXTEND(traces, aux->queue + 1);
+            VEC_EXTEND(traces, (size_t)aux->queue + 1);
+            CHECK(traces.at);
             traces.at[aux->queue].last = *aux;
             bytes_append(&traces.at[aux->queue].bytes, rec_bulk(rec, aux->data), aux->data.size);
         }

@@ -16,10 +16,6 @@ struct clause {
     const char *size, *file; /* NULL if absent */
 };
 
-struct extent {
-    uint64_t start, size;
-};
-
 struct resolver {
     const char *at;
     struct arena words;
@@ -75,10 +71,15 @@ static bool find(struct resolver *resolver, const char *word, const char *file, 
         *found = (struct extent){0, (uint64_t)status.st_size};
         return true;
     }
-    const struct symbol *symbol = finder_in_file(resolver->finder, file, word, resolver->err);
-    if (symbol)
-        *found = (struct extent){symbol->offset, symbol->size};
-    return symbol;
+    struct extents all = finder_in_file(resolver->finder, file, word, resolver->err);
+    size_t count = all.count;
+    if (count == 1)
+        *found = all.at[0];
+    else if (count)
+        err_set(resolver->err, "%s has %zu functions %s; give a mangled name or an offset", file, count,
+                word);
+    VEC_FREE(all);
+    return count == 1;
 }
 
 static bool find_extent(struct resolver *resolver, const struct clause *clause, const char *file,

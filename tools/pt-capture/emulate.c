@@ -119,7 +119,7 @@ static bool follow_command(struct session *session, struct err *err)
         bool is_last =
             command_wait(&session->command, 0) || (session->stopped && now - session->stopped >= TIME_TO_END);
         collector->snapshot_wanted |= is_last && !session->request->trigger;
-        if (!collector_round(collector, err))
+        if (!collector_round(collector, err) || !mapped_files_check(&collector->sideband.files, err))
             return false;
         if (is_last || collector->writer->sink.failed)
             return true;
@@ -137,7 +137,7 @@ static bool check_points(const struct session *session, struct err *err)
     const struct mapped_files *files = &session->collector.sideband.files;
     const struct emulate_request *request = session->request;
     for (uint32_t point = 0; point < POINT_COUNT; point++)
-        if (files->point_names[point] && !files->point_found[point])
+        if (files->point_names[point] && !files->namesakes[point])
             return err_set(err, "no function %s in %s or in anything that it loaded",
                            files->point_names[point], request->command[0]);
     if (request->trigger && !session->shared->triggered)

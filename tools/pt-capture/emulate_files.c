@@ -23,6 +23,16 @@ void mapped_files_deinit(struct mapped_files *files)
     images_destroy(files->watched);
     table_deinit(&files->carried);
     table_deinit(&files->point_offsets);
+    arena_deinit(&files->arena);
+}
+
+bool mapped_files_check(const struct mapped_files *files, struct err *err)
+{
+    for (enum point point = 0; point < POINT_COUNT; point++)
+        if (files->namesakes[point] > NAMESAKE_LIMIT)
+            return err_set(err, "one file has %zu functions %s, and the limit is %d; give a mangled name",
+                           files->namesakes[point], files->point_names[point], NAMESAKE_LIMIT);
+    return true;
 }
 
 /* -1 unless `path` is the file that the message means. */
@@ -61,22 +71,36 @@ static void watch(struct mapped_files *files, struct rec_map map, const char *pa
     VEC_FREE(record);
 }
 
-/* 0 unless the mapping holds the point's function. */
-static uint64_t find_point(struct mapped_files *files, const struct rec_map *map, const char *path,
-                           enum point point)
+static const struct extents *functions_of(struct mapped_files *files, uint64_t image, const char *path,
+                                          enum point point)
 {
-    union table_value *known = table_put(&files->point_offsets, map->image, point);
-    if (!known->number) {
-        /* A path may mean another file next time, so nothing is kept by it. */
-        struct err ignored;
-        struct finder *finder = finder_create();
-        const struct symbol *symbol = finder_in_file(finder, path, files->point_names[point], &ignored);
-        known->number = symbol ? symbol->offset + 1 : UINT64_MAX;
-        files->point_found[point] |= symbol != NULL;
-        finder_destroy(finder);
+    union table_value *known = table_put(&files->point_offsets, image, point);
+    if (known->pointer)
+        return known->pointer;
+    /* A path may mean another file next time, so nothing is kept by it. */
+    struct err ignored;
+    struct finder *finder = finder_create();
+    struct extents found = finder_in_file(finder, path, files->point_names[point], &ignored);
+    finder_destroy(finder);
+    files->namesakes[point] = MAX(files->namesakes[point], found.count);
+    struct extents *kept = known->pointer = ARENA_NEW(&files->arena, struct extents);
+    kept->count = MIN(found.count, NAMESAKE_LIMIT);
+    kept->at = found.count ? arena_copy(&files->arena, found.at, kept->count * sizeof *kept->at) : NULL;
+    VEC_FREE(found);
+    return kept;
+}
+
+static void find_points(struct mapped_files *files, const struct rec_map *map, const char *path,
+                        struct point_addresses *points)
+{
+    for (enum point point = 0; point < POINT_COUNT; point++) {
+        if (!files->point_names[point])
+            continue;
+        const struct extents *functions = functions_of(files, map->image, path, point);
+        VEC_EACH (function, *functions)
+            if (function->start - map->offset < map->size)
+                points->at[point][points->count[point]++] = map->start + function->start - map->offset;
     }
-    uint64_t distance = known->number - 1 - map->offset;
-    return distance < map->size ? map->start + distance : 0;
 }
 
 /* `open_path` leads to the file now, and is `path` unless that does not. */
@@ -94,9 +118,7 @@ static struct file_answer add_program(struct mapped_files *files, struct rec_map
         watch(files, *map, path);
     }
     REC_APPEND(writer_buffer(files->writer), *map, rec_string_part(&map->name, path));
-    for (enum point point = 0; point < POINT_COUNT; point++)
-        if (files->point_names[point])
-            answer.points[point] = find_point(files, map, open_path, point);
+    find_points(files, map, open_path, &answer.points);
     return answer;
 }
 

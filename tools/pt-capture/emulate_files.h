@@ -12,14 +12,17 @@ struct mapped_files {
     struct images *watched;
 
     const char *point_names[POINT_COUNT]; /* NULL if not asked for */
-    bool point_found[POINT_COUNT];
-    struct table point_offsets; /* (image, point) to one more than the offset; UINT64_MAX if it has none */
+    size_t namesakes[POINT_COUNT];        /* the most functions of that name that a file had */
+    struct table point_offsets;           /* (image, point) to struct extents */
+    struct arena arena;
 };
 
 void mapped_files_init(struct mapped_files *files, const struct emulate_request *request,
                        struct writer *writer);
 void mapped_files_deinit(struct mapped_files *files);
 
+/* False once a point's name has turned out to be that of too many functions. */
+bool mapped_files_check(const struct mapped_files *files, struct err *err);
 /* Completes `map` and writes it. */
 struct file_answer mapped_files_add(struct mapped_files *files, struct rec_map map,
                                     const struct map_message *message, const char *path);

@@ -19,6 +19,7 @@ enum {
     SLOT_LIMIT = 4096, /* threads at one time */
     LOG_SIZE = 1024 * 1024,
     MESSAGE_DATA_MAX = 8192,
+    NAMESAKE_LIMIT = 256, /* functions of one name in one file */
     CACHE_LINE = 64,
 };
 
@@ -52,10 +53,16 @@ enum ending {
     ENDING_NATIVE_EXEC, /* of a program that cannot run under QEMU */
 };
 
+/* Where the functions of the points start in one mapping. */
+struct point_addresses {
+    uint32_t count[POINT_COUNT];
+    uint64_t at[POINT_COUNT][NAMESAKE_LIMIT];
+};
+
 /* pt-capture's answer to MESSAGE_FILE. */
 struct file_answer {
-    bool is_readable;             /* the decoder will have the file */
-    uint64_t points[POINT_COUNT]; /* addresses, or 0 */
+    bool is_readable; /* the decoder will have the file */
+    struct point_addresses points;
 };
 
 struct slot {

@@ -106,28 +106,26 @@ static int compare_regions(const void *a, const void *b)
 static void describe_modules(struct kernel *kernel, struct bytes *into)
 {
     char *text = sysfile_text("%s/modules", kernel->proc), *rest = text;
-    struct interner names = {0};
     for (char *line; (line = strsep(&rest, "\n"));) {
         const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
         uint64_t start = address ? strtoull(address, NULL, 16) : 0;
-        /* Until it is mapped, `image` is the number of its name. */
+        /* Until it is mapped, `image` is where its name is in the text. */
         if (start)
-            VEC_PUSH(kernel->modules, (struct region){start, start + strtoull(line, NULL, 10),
-                                                      intern(&names, name, strlen(name))});
+            VEC_PUSH(kernel->modules,
+                     (struct region){start, start + strtoull(line, NULL, 10), (uint64_t)(name - text)});
     }
     VEC_SORT(kernel->modules, compare_regions);
     VEC_EACH (module, kernel->modules) {
         /* The size includes data, which newer kernels keep elsewhere. */
         if (module != &VEC_LAST(kernel->modules))
             module->end = MIN(module->end, module[1].start);
-        const char *name = names.keys.at[module->image].data;
+        const char *name = text + module->image;
         char *bracketed = mem_format("[%s]", name);
         struct rec_map map = map_of(module->start, module->end - module->start, name);
         map_append(into, &map, bracketed);
         module->image = map.image;
         free(bracketed);
     }
-    interner_deinit(&names);
     free(text);
 }
 

@@ -6,6 +6,8 @@
 #include "values.h"
 
 #include <linux/perf_event.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum option_key {
     OPTION_PER_THREAD = 0x100,
@@ -327,7 +329,11 @@ void options_deinit(struct options *options)
 
 bool options_write_to_stdout(const struct options *options)
 {
-    return !options->output.path || strcmp(options->output.path, "-") == 0;
+    const char *path = options->output.path;
+    struct stat named, standard;
+    return !path || strcmp(path, "-") == 0 ||
+           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 && !S_ISCHR(named.st_mode) &&
+            named.st_dev == standard.st_dev && named.st_ino == standard.st_ino);
 }
 
 bool options_cpu_wide(const struct options *options)

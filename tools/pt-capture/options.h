@@ -61,6 +61,7 @@ struct options {
 void options_parse(struct options *options, int argc, char **argv);
 void options_deinit(struct options *options);
 
+/* Also under another name, such as /dev/stdout. */
 bool options_write_to_stdout(const struct options *options);
 /* Whether events follow CPUs, not tasks. */
 bool options_cpu_wide(const struct options *options);

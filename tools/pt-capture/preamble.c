@@ -4,6 +4,8 @@
 #include "perfdata/convert.h"
 #include "trace.h"
 
+#include <stdio.h>
+
 void preamble_describe_recording(const struct plan *plan, struct bytes *into)
 {
     struct rec_header header = header_create(0);
@@ -51,7 +53,7 @@ static void name_command(const struct plan *plan, struct target child, struct by
         NAME_SIZE = 16
     };
     char name[NAME_SIZE] = "";
-    strncat(name, basename(plan->options->command[0]), sizeof name - 1);
+    snprintf(name, sizeof name, "%s", basename(plan->options->command[0]));
     struct rec_comm comm = {.head = rec_head(REC_COMM, 0, 0)};
     comm.head.pid = comm.head.tid = child.pid;
     REC_APPEND(into, comm, rec_string_part(&comm.name, name));

@@ -111,14 +111,14 @@ static bool is_at_rest(const struct command *command)
 static void await_stop(struct triggers *triggers)
 {
     uint64_t deadline = monotonic_now() + TIME_TO_STOP;
-    triggers->may_be_stopped = triggers->command;
+    triggers->may_be_stopped = true;
     while (triggers->command && !is_at_rest(triggers->command) && monotonic_now() < deadline)
         usleep(STOP_POLL_MICROSECONDS);
 }
 
 void triggers_resume(struct triggers *triggers)
 {
-    if (triggers->may_be_stopped && triggers->command->pid)
+    if (triggers->may_be_stopped && triggers->command && triggers->command->pid)
         kill(triggers->command->pid, SIGCONT);
     triggers->may_be_stopped = false;
 }
@@ -205,6 +205,20 @@ static void arm(const struct trigger *trigger)
         counters_start(&(*wire)->counters, ROLE_ASKED);
 }
 
+static bool set_at(struct triggers *triggers, struct trigger *trigger, const struct extents *functions,
+                   const struct targets *threads, struct err *err)
+{
+    VEC_EACH (function, *functions) {
+        struct tripwire *wire = breakpoint_create(triggers, function->start, threads, err);
+        if (!wire && functions->count > 1)
+            err_prefix(err, "%zu functions have that name", functions->count);
+        if (!wire)
+            return err_prefix(err, "%s %s", trigger->option, trigger->symbol);
+        VEC_PUSH(trigger->wires, wire);
+    }
+    return true;
+}
+
 /* Sets each trigger whose function is mapped in the process of `threads`, unless it is to be set only once.
  */
 static bool set_in_process(struct triggers *triggers, struct finder *finder, const struct targets *threads,
@@ -213,12 +227,11 @@ static bool set_in_process(struct triggers *triggers, struct finder *finder, con
     for (struct trigger *trigger = triggers->all; trigger < triggers->all + TRIGGER_KINDS; trigger++) {
         if (!trigger->symbol || (triggers->command && trigger->wires.count))
             continue;
-        uint64_t address = finder_in_process(finder, threads->at->pid, trigger->symbol);
-        struct tripwire *wire = address ? breakpoint_create(triggers, address, threads, err) : NULL;
-        if (wire)
-            VEC_PUSH(trigger->wires, wire);
-        else if (address)
-            return err_prefix(err, "%s %s", trigger->option, trigger->symbol);
+        struct extents functions = finder_in_process(finder, threads->at->pid, trigger->symbol);
+        bool good = set_at(triggers, trigger, &functions, threads, err);
+        VEC_FREE(functions);
+        if (!good)
+            return false;
     }
     return true;
 }

@@ -16,6 +16,11 @@ own_cpu() (
 
 row 'capture: own CPU time, 5 s at 20 kHz with -g' 2 \
     "$(own_cpu pt-capture -g -F 20000 -o capture.pt)" "$(own_cpu perf record -N -g -F 20000 -o capture.data)"
-printf '%-44s %9d %9d\n' 'capture: samples lost in that run' \
-    "$(pt-report --stats "$scratch/capture.pt" | awk '$1 == "lost" { print $2 }')" \
-    "$(pt-report --stats "$scratch/capture.data" | awk '$1 == "lost" { print $2 }')"
+
+# lost KIND FILE: see enum lost_kind. A kernel may drop samples whoever reads them; a full ring is the reader's fault.
+lost() {
+    pt-script --raw "$scratch/$2" |
+        awk -v kind="kind=$1" '$1 == "lost" && $NF == kind { sum += substr($(NF - 1), 7) } END { print sum + 0 }'
+}
+printf '%-44s %9d %9d\n' 'capture: lost in that run, to a full ring' "$(lost 0 capture.pt)" "$(lost 0 capture.data)" \
+    'capture: lost in that run, by the kernel' "$(lost 1 capture.pt)" "$(lost 1 capture.data)"

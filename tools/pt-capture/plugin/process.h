@@ -16,7 +16,7 @@ struct region {
     uint64_t time;       /* of its mapping in the stream */
     const uint8_t *file; /* what the decoder will find from `start` on; NULL if nothing */
     uint64_t file_size;
-    uint64_t points[POINT_COUNT];
+    struct point_addresses *points; /* NULL if it has none */
 };
 
 /* Sets of signals have bit N - 1 for signal N. */

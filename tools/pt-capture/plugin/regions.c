@@ -39,6 +39,7 @@ void regions_forget(uint64_t start, uint64_t size)
         struct region *at = process.regions.at + index, old = *at;
         memmove(at, at + 1, (--process.regions.count - index) * sizeof *at);
         /* What is left of a file is found again if it runs. */
+        free(old.points);
         if (old.file)
             munmap((void *)old.file, old.file_size);
         if (!old.file && old.start < start)
@@ -71,7 +72,9 @@ static struct region *add(struct thread *thread, struct map_message map, const c
         (uint64_t)status.st_size <= map.offset)
         return insert(region);
 
-    memcpy(region.points, answer->points, sizeof region.points);
+    for (enum point point = 0; point < POINT_COUNT && !region.points; point++)
+        if (answer->points.count[point])
+            region.points = memcpy(NEW(struct point_addresses), &answer->points, sizeof answer->points);
     uint64_t size = MIN(map.size, (uint64_t)status.st_size - map.offset);
     const uint8_t *file = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, (off_t)map.offset);
     if (file != MAP_FAILED) {

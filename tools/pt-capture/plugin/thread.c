@@ -117,6 +117,37 @@ static inline uint8_t *finish_block(struct encoder *encoder, uint8_t *at, const 
     return encoder->branches >> PENDING_BRANCHES_MAX ? process.protocol->flush(encoder, at) : at;
 }
 
+/* Intel PT has no packet for a direct call, so a decoder cannot count the rounds of a cycle of them. */
+static inline bool closes_silent_cycle(struct thread *thread, const struct block *block)
+{
+    bool is_silent = block->transfer == TRANSFER_CALL && !process.protocol->jumps_are_traced;
+    if (thread->slot->encoder.branches != NO_BRANCHES || block->transfer > TRANSFER_CALL || block->outcomes)
+        thread->silent_count = 0;
+    if (!is_silent)
+        return false;
+    bool is_known = false;
+    for (uint32_t i = 0; i < thread->silent_count; i++)
+        is_known |= thread->silent_callees[i] == block->callee;
+    if (is_known || thread->silent_count == SILENT_CALL_LIMIT)
+        thread->silent_count = 0;
+    thread->silent_callees[thread->silent_count++] = block->callee;
+    return is_known;
+}
+
+/* Tracing stops just before the call and just after it, which gives each round two packets with an address.
+ */
+static void trace_call_aloud(struct thread *thread, const struct block *block, uint64_t place,
+                             const struct block *next)
+{
+    struct encoder *encoder = &thread->slot->encoder;
+    advance(encoder, block->count - 1);
+    unit_interrupt(thread, place_address(place));
+    unit_settle(thread, place_address(place), 0, false);
+    advance(encoder, 1);
+    encoder_commit(encoder, finish_block(encoder, encoder_at(encoder), block, next));
+    unit_interrupt(thread, next->start);
+}
+
 static void push_interruption(struct thread *thread, struct interruption interruption)
 {
     thread->interruptions[++thread->interruption_top % INTERRUPTION_LIMIT] = interruption;
@@ -173,6 +204,18 @@ static void trace_signal(struct thread *thread, const struct block *block, uint6
     push_interruption(thread, (struct interruption){block, place, signals_handled_at(handler->start)});
 }
 
+/* The kernel came between the two blocks, and no system call was announced. */
+static void trace_departure(struct thread *thread, const struct block *block, uint64_t place,
+                            const struct block *next)
+{
+    if (block->transfer == TRANSFER_KERNEL && place_index(place) + 1 == block->count) {
+        trace_system_call(thread, block);
+        leave_outside(thread, next);
+    } else {
+        trace_signal(thread, block, place, next);
+    }
+}
+
 __attribute__((noinline)) static void follow_slowly(const struct block *next)
 {
     struct thread *thread = thread_current();
@@ -186,15 +229,14 @@ __attribute__((noinline)) static void follow_slowly(const struct block *next)
         leave_outside(thread, next);
     } else if (is_restart(block, place, next)) {
         advance(encoder, place_index(place));
-    } else if (leads_to(block, next)) {
+    } else if (UNLIKELY(!leads_to(block, next))) {
+        trace_departure(thread, block, place, next);
+    } else if (UNLIKELY(closes_silent_cycle(thread, block))) {
+        trace_call_aloud(thread, block, place, next);
+    } else {
         advance(encoder, block->count);
         encoder_commit(encoder, finish_block(encoder, encoder_at(encoder), block, next));
         after_branch = block->transfer >= TRANSFER_CONDITIONAL;
-    } else if (block->transfer == TRANSFER_KERNEL && place_index(place) + 1 == block->count) {
-        trace_system_call(thread, block);
-        leave_outside(thread, next);
-    } else {
-        trace_signal(thread, block, place, next);
     }
     if (UNLIKELY(next->is_kernels)) {
         unit_interrupt(thread, next->start);

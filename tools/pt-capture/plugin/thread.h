@@ -19,6 +19,7 @@ struct block {
 
 enum {
     INTERRUPTION_LIMIT = 16,
+    SILENT_CALL_LIMIT = 16,
     SYSCALL_ARGUMENT_COUNT = 6,
 };
 
@@ -40,6 +41,9 @@ struct thread {
     uint32_t interruption_top, interruption_depth;
     bool is_returning; /* from a signal handler */
 
+    uint64_t silent_callees[SILENT_CALL_LIMIT]; /* of the direct calls since the last other branch */
+    uint32_t silent_count;
+
     /* The system call under way. */
     uint64_t arguments[SYSCALL_ARGUMENT_COUNT];
     uint64_t new_action[2]; /* rt_sigaction: the handler and the flags */
@@ -53,7 +57,7 @@ struct thread *thread_current(void);
 void thread_forked(struct thread *thread);
 
 /* QEMU calls these before a block runs, before an instruction that may fault, and before one at a point. */
-void thread_on_block(unsigned vcpu, void *block);
+void thread_on_block(unsigned vcpu, void *data);
 void thread_on_place(unsigned vcpu, void *place);
 void thread_on_point(unsigned vcpu, void *place_and_points);
 

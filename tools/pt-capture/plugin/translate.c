@@ -35,8 +35,9 @@ static struct block describe(const struct code *code, const struct instruction *
 static uint64_t points_at(const struct region *region, uint64_t address)
 {
     uint64_t points = 0;
-    for (uint32_t point = 0; point < POINT_COUNT; point++)
-        points |= (uint64_t)(region->points[point] == address) << point;
+    for (uint32_t point = 0; region->points && point < POINT_COUNT; point++)
+        for (uint32_t i = 0; i < region->points->count[point]; i++)
+            points |= (uint64_t)(region->points->at[point][i] == address) << point;
     return points;
 }
 
