@@ -5,7 +5,8 @@ PACKAGE := pt-tools
 PAGES := $(notdir $(wildcard man/*.[1-9]))
 # Where each installed file goes, below PREFIX.
 page_path = share/man/man$(subst .,,$(suffix $(1)))/$(1)
-INSTALLED = $(TOOLS:%=bin/%) $(PLUGINS:$(BUILD)/%=%) $(foreach page,$(PAGES),$(call page_path,$(page))) \
+INSTALLED = $(TOOLS:%=bin/%) $(PLUGINS:$(BUILD)/%=%) $(addprefix lib/$(PACKAGE)/qemu-,x86_64 aarch64) \
+	$(foreach page,$(PAGES),$(call page_path,$(page))) \
 	$(TOOLS:%=share/bash-completion/completions/%)
 
 .PHONY: install uninstall dist deb
@@ -13,6 +14,7 @@ INSTALLED = $(TOOLS:%=bin/%) $(PLUGINS:$(BUILD)/%=%) $(foreach page,$(PAGES),$(c
 install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(TOOLS:%=$(BUILD)/bin/%)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/$(PACKAGE)" $(PLUGINS)
+	$(if $(OWN_QEMU),install -t "$(DESTDIR)$(PREFIX)/lib/$(PACKAGE)" $(OWN_QEMU))
 	$(foreach page,$(PAGES),install -D -m 644 man/$(page) "$(DESTDIR)$(PREFIX)/$(call page_path,$(page))" &&) true
 	$(foreach tool,$(TOOLS),install -D -m 644 tools/completion.bash \
 		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/$(tool)" &&) true

@@ -121,8 +121,8 @@ static bool read_release(const char *qemu, uint32_t *release, struct err *err)
         return err_set(err, "cannot run %s: %m", qemu);
     if (strstr(text, "unknown option"))
         return err_set(err,
-                       "%s was built without plugins, as static builds are: put one that was configured with "
-                       "--enable-plugins first in PATH",
+                       "%s was built without plugins, as static builds are: run `make qemu` in the source of "
+                       "the pt tools, or put one that was configured with --enable-plugins first in PATH",
                        qemu);
     const char *version = strstr(text, " version ");
     if (!version || sscanf(version, " version %u.%u", &major, &minor) != 2)
@@ -132,25 +132,32 @@ static bool read_release(const char *qemu, uint32_t *release, struct err *err)
            err_set(err, "%s is QEMU %u.%u, and 7.2 or later is needed", qemu, major, minor);
 }
 
-static bool find_plugin(struct emulator *emulator, uint32_t release, struct err *err)
+/* Resolves `name` in the folder of our plugins, wherever the tools were installed. */
+static bool find_installed(const char *name, char found[static PATH_MAX])
 {
     char own[PATH_MAX];
     if (!realpath("/proc/self/exe", own))
-        return err_set(err, "cannot find the plugin for QEMU: /proc/self/exe: %m");
+        return false;
     *strrchr(own, '/') = 0;
-    char *path = mem_format("%s/../lib/pt-tools/qemu-api%d.so", own,
-                            release >= NEEDS_API_7   ? 7
-                            : release >= NEEDS_API_2 ? 2
-                                                     : 1);
-    bool found = realpath(path, emulator->plugin) || err_set(err, "cannot find the plugin %s: %m", path);
+    char *path = mem_format("%s/../lib/pt-tools/%s", own, name);
+    bool exists = realpath(path, found);
     free(path);
-    return found;
+    return exists;
+}
+
+static bool find_plugin(struct emulator *emulator, uint32_t release, struct err *err)
+{
+    const char *name = release >= NEEDS_API_7   ? "qemu-api7.so"
+                       : release >= NEEDS_API_2 ? "qemu-api2.so"
+                                                : "qemu-api1.so";
+    return find_installed(name, emulator->plugin) ||
+           err_set(err, "cannot find the plugin %s in ../lib/pt-tools from pt-capture's folder: %m", name);
 }
 
 static bool find_for(struct emulator *emulator, const struct target *target, struct err *err)
 {
     char *qemu = search_path(target->qemu);
-    bool found = qemu && realpath(qemu, emulator->qemu);
+    bool found = find_installed(target->qemu, emulator->qemu) || (qemu && realpath(qemu, emulator->qemu));
     free(qemu);
     if (!found)
         return err_set(err, "%s is not in PATH: install the package qemu-user", target->qemu);

@@ -19,3 +19,10 @@ $(PLUGINS:$(BUILD)/lib/pt-tools/%.so=$(BUILD)/obj/plugin/%.o): $(BUILD)/obj/plug
 $(PLUGINS): $(BUILD)/lib/pt-tools/%.so: $(BUILD)/obj/plugin/%.o $(PLUGIN_SOURCES:%.c=$(BUILD)/obj/plugin/%.o)
 	@mkdir -p $(@D)
 	$(CC) $(PLUGIN_CODEGEN) $(CFLAGS) $(LDFLAGS) -shared -Wl,--as-needed,--gc-sections -o $@ $^ -lZydis -lxxhash
+
+# `make qemu` builds a QEMU beside the plugins, unless the one in PATH can load them.
+OWN_QEMU := $(wildcard $(addprefix $(BUILD)/lib/pt-tools/qemu-,x86_64 aarch64))
+.PHONY: qemu
+qemu:
+	$(if $(OWN_QEMU),,qemu-$$(uname -m) -plugin none -version >/dev/null 2>&1 || \
+		tools/pt-capture/build-qemu $(BUILD)/lib/pt-tools)
