@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Intel PT: against mktrace's truth, perf and libipt.
 load common
+load hardware
 
 # sorted FILE [MKTRACE OPTION]...: traces three threads.
 sorted() {
@@ -13,10 +14,7 @@ sorted() {
 # equals_truth [MKTRACE OPTION]...
 equals_truth() {
     sorted trace.data "$@"
-    pt-aux-decode trace.data >flow.pt
-    same "$(pt-report --format tsv --sort tid flow.pt | awk -F'\t' 'NR > 1 { print $3, $2 }' | sort)" \
-        "$(awk 'NR > 1 { print $1, $2 }' trace.data.truth)"
-    same "$(stat_of branches flow.pt)" "$(awk '{ sum += $3 } END { print sum }' trace.data.truth)"
+    decodes_to_truth trace.data
     same "$(stat_of gaps flow.pt)" "$(pt-aux-decode --dump trace.data | grep -c OVF)"
 }
 

@@ -261,8 +261,7 @@ static void decode(struct walker *walker, struct job *job)
                 put_sample(walker, &record);
             } else if (end != SPE_CUT) {
                 walker_estimate_time(walker, !walker->time || walker->time_is_estimated);
-                walker_gap(walker, GAP_BAD_PACKET, "the trace has a damaged record at offset %#" PRIx64,
-                           job->position + (uint64_t)(start - job->data.at));
+                walker_gap(walker, GAP_BAD_PACKET, "the trace has a damaged record");
                 const uint8_t *pc = memchr(start, SPE_HEADER_PC, (size_t)(cursor.at - start));
                 cursor.at = pc ? pc + 1 : cursor.at;
                 find_record(&cursor);
