@@ -202,7 +202,9 @@ load emulate
 @test "generated code travels with the stream, each version of it, with no jitdump" {
     check() {
         emulate -- ./emulated generate
-        same "$(pt-report --format tsv --sort dso flow.pt | awk -F'\t' '$3 ~ /anon|JIT/ { sum += $2 } END { print sum }')" 5057
+        same "$(executed dso '[anon]')" 5057
+        emulate -- ./emulated stubs
+        same "$(executed dso '[anon]')" 1022
     }
     on_each check
 }

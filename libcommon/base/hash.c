@@ -8,7 +8,8 @@ enum {
 
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed)
 {
-    return XXH3_64bits_withSeed(data, size, seed);
+    /* XXH3 only adds its seed to a short input, so related seeds and inputs would cancel out. */
+    return XXH3_64bits_withSeed(data, size, seed ? XXH3_64bits(&seed, sizeof seed) : 0);
 }
 
 void table_grow(struct table *table)

@@ -23,6 +23,12 @@ enum {
     PAGE = 4096
 };
 
+#ifdef __x86_64__
+static const uint8_t no_op[] = {0x0f, 0x1f, 0x00}, return_code[] = {0xc3};
+#else
+static const uint8_t no_op[] = {0x1f, 0x20, 0x03, 0xd5}, return_code[] = {0xc0, 0x03, 0x5f, 0xd6};
+#endif
+
 static volatile uint64_t sink;
 static volatile sig_atomic_t handled;
 static volatile uint8_t *volatile guarded;
@@ -162,15 +168,10 @@ static void run_threads(uint32_t count)
 /* Writes and calls a function of `count` no-ops and a return, which starts shortly before a page ends. */
 static void run_generated(uint8_t *pages, uint32_t count)
 {
-#ifdef __x86_64__
-    static const uint8_t no_op[] = {0x0f, 0x1f, 0x00}, last[] = {0xc3};
-#else
-    static const uint8_t no_op[] = {0x1f, 0x20, 0x03, 0xd5}, last[] = {0xc0, 0x03, 0x5f, 0xd6};
-#endif
     uint8_t *start = pages + PAGE - 32, *at = start;
     for (uint32_t i = 0; i < count; i++)
         at = mempcpy(at, no_op, sizeof no_op);
-    at = mempcpy(at, last, sizeof last);
+    at = mempcpy(at, return_code, sizeof return_code);
     __builtin___clear_cache((char *)start, (char *)at);
     ((void (*)(void))start)();
 }
@@ -188,18 +189,31 @@ static void generate(void)
     wait(NULL);
 }
 
+/* Runs 511 jumps to one return, whose bytes differ just as their addresses do. */
+static void run_stubs(void)
+{
+    uint8_t *pages = map(PROT_READ | PROT_WRITE | PROT_EXEC);
+    memcpy(pages, return_code, sizeof return_code);
+    for (int32_t at = 16; at < 2 * PAGE; at += 16) {
+#ifdef __x86_64__
+        pages[at] = 0xe9;
+        memcpy(pages + at + 1, &(int32_t){-at - 5}, sizeof(int32_t));
+#else
+        memcpy(pages + at, &(uint32_t){0x18000000 - (uint32_t)at / 4}, sizeof(uint32_t));
+#endif
+    }
+    __builtin___clear_cache((char *)pages, (char *)pages + (size_t)2 * PAGE);
+    for (int32_t at = 16; at < 2 * PAGE; at += 16)
+        ((void (*)(void))(pages + at))();
+}
+
 /* Makes second() return at once. */
 static void patch(void)
 {
-#ifdef __x86_64__
-    static const uint8_t last[] = {0xc3};
-#else
-    static const uint8_t last[] = {0xc0, 0x03, 0x5f, 0xd6};
-#endif
     second();
     mprotect((void *)((uintptr_t)second / PAGE * PAGE), PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
-    memcpy((void *)second, last, sizeof last);
-    __builtin___clear_cache((char *)second, (char *)second + sizeof last);
+    memcpy((void *)second, return_code, sizeof return_code);
+    __builtin___clear_cache((char *)second, (char *)second + sizeof return_code);
     second();
 }
 
@@ -226,6 +240,8 @@ int main(int argc, char **argv)
         run_threads(number);
     } else if (!strcmp(action, "generate")) {
         generate();
+    } else if (!strcmp(action, "stubs")) {
+        run_stubs();
     } else if (!strcmp(action, "patch")) {
         patch();
     } else if (!strcmp(action, "load")) {
