@@ -3,12 +3,12 @@
 load common
 load hardware
 
-# sorted [MKTRACE OPTION]...: traces three threads into bts.data.
+# Traces three threads into bts.data.
 sorted() {
     need_shared
     need qemu-x86_64 x86_64-linux-gnu-gcc
     x86_64-linux-gnu-gcc -O1 -pthread -o sorter "$ROOT/tests/programs/sorter.c"
-    mktrace --bts -o bts.data "$@" -- ./sorter 3 500 >/dev/null
+    mktrace --bts -o bts.data -- ./sorter 3 500 >/dev/null
 }
 
 @test "each thread has the truth's branches, and the instructions between them are filled in" {

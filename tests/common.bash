@@ -9,6 +9,7 @@ export ROOT PT_BUILD SHARED
 export PATH=$PT_BUILD/bin:$PATH LC_ALL=C
 # A sanitizer finding must not pass for the exit status of a clean error.
 export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
+export LSAN_OPTIONS="suppressions='$ROOT/tests/support/leaks.supp':print_suppressions=0"
 unset DEBUGINFOD_URLS
 
 setup() {

@@ -70,6 +70,12 @@ sorted() {
     done
 }
 
+@test "simpleperf's layout decodes: ETE without frames, notes after the trace, and its own index" {
+    unit mksimpleperf >truth
+    pt-aux-decode simple.data >flow.pt
+    same "$(stat_of instructions flow.pt) $(stat_of gaps flow.pt)" "$(<truth) 0"
+}
+
 @test "one long record without frames is split for threads and shards" {
     model_trace ete
     listing_ignores_jobs raw.pt

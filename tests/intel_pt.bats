@@ -81,6 +81,15 @@ equals_truth() {
     done
 }
 
+@test "trace that a selection cannot hold is not decoded" {
+    local selection
+    sorted trace.data --cpus 2 --slice 100000
+    pt-aux-decode trace.data | pt-script --raw | grep -c ^paths
+    for selection in --tid=1 --pid=1 --cpu=7 '--time=5000,'; do
+        run -1 grep -c ^paths <(pt-aux-decode "$selection" trace.data | pt-script --raw)
+    done
+}
+
 @test "a deleted program is a gap that names it, and its libraries still decode" {
     sorted trace.data
     rm sorter

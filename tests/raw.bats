@@ -36,7 +36,7 @@ reports_as_whole() {
     read -ra options < <(unit mkraw pt)
     pt-capture -i - "${options[@]:1}" <trace.bin >piped.pt
     rm ./*.bin
-    same "$(pt-aux-decode raw.pt | stat_of instructions)" "$instructions"
+    same "$(pt-aux-decode raw.pt | stat_of instructions)" "${options[0]}"
     same "$(pt-aux-decode piped.pt | pt-script -F ip,addr | cksum)" "$(pt-aux-decode raw.pt | pt-script -F ip,addr | cksum)"
 }
 
@@ -44,6 +44,14 @@ reports_as_whole() {
     unit mkraw etm4 >/dev/null
     pt-capture -i trace.bin --raw cs_etm --image aaaa0001fd00.bin@0xaaaa0001fd00 | pt-aux-decode >flow.pt
     (($(stat_of gaps flow.pt) > 0 && $(stat_of instructions flow.pt) > 0))
+}
+
+@test "a dump of zeros is no code" {
+    unit mkraw etm4 >/dev/null
+    truncate -s 16M zeros
+    pt-capture -i trace.bin --raw cs_etm --image zeros@0xaaaa00000000 | pt-aux-decode >flow.pt
+    same "$(stat_of instructions flow.pt)" 0
+    pt-script flow.pt | grep 'zeros has no known instruction'
 }
 
 @test "each source in the frames is a CPU with its own thread" {

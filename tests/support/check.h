@@ -27,6 +27,12 @@ static inline void check_equal(uint64_t actual, uint64_t expected, const char *t
     abort();
 }
 
+static inline void check_save(const char *path, const uint8_t *bytes, size_t size)
+{
+    FILE *file = fopen(path, "w");
+    CHECK(file && fwrite(bytes, size, 1, file) == 1 && fclose(file) == 0);
+}
+
 /* SplitMix64. */
 static inline uint64_t random_next(uint64_t *seed)
 {

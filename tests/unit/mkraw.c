@@ -12,8 +12,7 @@ enum {
 
 static void save(const char *name, const struct bytes *bytes)
 {
-    FILE *file = fopen(name, "w");
-    CHECK(file && fwrite(bytes->at, bytes->count, 1, file) == 1 && fclose(file) == 0);
+    check_save(name, bytes->at, bytes->count);
 }
 
 static void save_image(uint64_t address, const struct bytes *code)

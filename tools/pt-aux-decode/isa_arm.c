@@ -132,6 +132,7 @@ static const struct pattern t32_patterns[] = {
 enum {
     A64_GROUP_MASK = 0x1c000000,
     A64_GROUP_CONTROL = 0x14000000, /* branches, exceptions and system instructions */
+    A64_BLANK_SIZE = 1024, /* a few zeros may be code that was patched later, but this many are none */
     A32_CONDITION_ALWAYS = 0xe,
     T32_FIRST_WIDE = 0xe800,
     T16_IT_MASK = 0xff00,
@@ -225,6 +226,8 @@ bool arm_classify(enum isa isa, uint64_t address, const uint8_t *bytes, size_t s
     if (size < length)
         return false;
     uint32_t code = length == 2 ? load_u16(bytes) : load_u32(bytes);
+    if (isa == ISA_A64 && !code && size >= A64_BLANK_SIZE && !memcmp(bytes, bytes + 1, A64_BLANK_SIZE - 1))
+        return false;
 
     *instruction = (struct instruction){
         .length = length, .target_isa = (uint8_t)isa, .guards = guarded ? guarded - 1 : 0};

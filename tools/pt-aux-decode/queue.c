@@ -194,7 +194,8 @@ enum taken queue_take(struct queue *queue, enum urgency urgency, struct job *job
         if (is_drained)
             return TAKEN_NOTHING;
         if (open->data.count > JOB_MAX_SIZE) {
-            err_set(err, "cannot decode the trace: it has no sync point within the limit of 256 MiB");
+            err_set(err, "cannot decode the trace: %s within the limit of 256 MiB",
+                    queue->format->find_sync ? "it has no sync point" : "its record does not end");
             return TAKEN_ERROR;
         }
         if (!pull(queue, MAX(JOB_SIZE - MIN(open->data.count, JOB_SIZE), SEARCH_STEP), err))

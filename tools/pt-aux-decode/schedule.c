@@ -100,7 +100,10 @@ static bool has_selected_thread(struct shared *shared, const struct job *job)
     if (job->format->names_threads)
         return true;
     if (probe.cpu == ID_NONE)
-        return probe.tid == ID_NONE || id_list_accepts(&selection->tids, probe.tid);
+        return (probe.tid == ID_NONE || id_list_accepts(&selection->tids, probe.tid)) &&
+               (probe.pid == ID_NONE || id_list_accepts(&selection->pids, probe.pid));
+    if (!id_list_accepts(&selection->cpus, probe.cpu))
+        return false;
     if (!selection->tids.count && !selection->pids.count)
         return true;
     bool has_turns = false, found = false;
