@@ -3,12 +3,15 @@
  * the latest of the highest rank wins. A forked space holds only its own, and refers to its parent's past.
  *
  * A long history also has an index. Each mapping is on the level whose buckets are just larger than it is,
- * so it is in two buckets at most, and an address is looked up with one probe a level.
+ * so it is in two buckets at most, and an address is looked up with one probe a level. A bucket whose
+ * addresses are reused again and again also has chains, which pass over the mappings that later ones hide.
  */
 #include "state.h"
 
 enum {
     UNINDEXED_LIMIT = 32,
+    UNCHAINED_LIMIT = 32,
+    CHAIN_REACH = 64, /* how far down a chain a new mapping looks for those that it hides */
     LEVEL_COUNT = 14,
     SMALLEST_BUCKET_BITS = 8,
     BITS_PER_LEVEL = 4,
@@ -32,9 +35,25 @@ struct history {
     VEC(struct entry) entries;
 };
 
+/* Links are named by their index plus one, and 0 ends a chain. */
+struct link {
+    uint32_t entry, next;
+};
+
+/* For each entry, it and the earlier ones that may still show, the latest first. Chains share their tails. */
+struct chains {
+    VEC(uint32_t) heads; /* of the entries so far; a head is the last link made for its entry */
+    VEC(struct link) links;
+};
+
+struct bucket {
+    struct history history;
+    struct chains *chains; /* NULL until a search needs them */
+};
+
 struct space {
     struct history all;
-    struct table buckets; /* (rank and level, address >> bits) to struct history */
+    struct table buckets; /* (rank and level, address >> bits) to struct bucket */
     uint16_t levels[RANK_COUNT];
     uint8_t ranks; /* those that occur here or in an ancestor */
     struct space *parent, *before_exec;
@@ -77,16 +96,60 @@ void space_replace(struct space *space, struct space *before_exec)
     space->before_exec = before_exec;
 }
 
+static void bucket_deinit(struct bucket *bucket)
+{
+    VEC_FREE(bucket->history.entries);
+    if (!bucket->chains)
+        return;
+    VEC_FREE(bucket->chains->heads);
+    VEC_FREE(bucket->chains->links);
+    free(bucket->chains);
+}
+
 void space_destroy(struct space *space)
 {
     for (size_t i = 0; i < space->buckets.capacity; i++) {
-        struct history *bucket = space->buckets.slots[i].value.pointer;
+        struct bucket *bucket = space->buckets.slots[i].value.pointer;
         if (bucket)
-            VEC_FREE(bucket->entries);
+            bucket_deinit(bucket);
     }
     table_deinit(&space->buckets);
     VEC_FREE(space->all.entries);
     free(space);
+}
+
+static void bucket_add(struct bucket *bucket, struct entry entry)
+{
+    struct chains *chains = bucket->chains;
+    if (chains) {
+        chains->heads.count = MIN(chains->heads.count, COUNT_UP_TO(bucket->history.entries, entry.time));
+        chains->links.count = chains->heads.count ? VEC_LAST(chains->heads) : 0;
+    }
+    INSERT_IN_ORDER(bucket->history.entries, entry.time, entry);
+}
+
+/* Makes the chain of the first entry that has none. The links above the last hidden one are copied. */
+static void chain_next_entry(struct chains *chains, const struct entry *entries)
+{
+    const struct mapping *fresh = entries[chains->heads.count].mapping;
+    uint32_t kept[CHAIN_REACH + 1] = {(uint32_t)chains->heads.count}, kept_count = 1, copies = 1;
+    uint32_t tail = chains->heads.count ? VEC_LAST(chains->heads) : 0;
+    for (uint32_t at = tail, steps = 0; at && steps < CHAIN_REACH; steps++) {
+        struct link link = chains->links.at[at - 1];
+        const struct mapping *older = entries[link.entry].mapping;
+        if (fresh->start <= older->start && older->end <= fresh->end) {
+            copies = kept_count;
+            tail = link.next;
+        } else {
+            kept[kept_count++] = link.entry;
+        }
+        at = link.next;
+    }
+    while (copies--) {
+        VEC_PUSH(chains->links, (struct link){kept[copies], tail});
+        tail = (uint32_t)chains->links.count;
+    }
+    VEC_PUSH(chains->heads, tail);
 }
 
 static void index_entry(struct space *space, struct arena *arena, struct entry entry)
@@ -101,9 +164,8 @@ static void index_entry(struct space *space, struct arena *arena, struct entry e
     for (uint64_t number = mapping->start >> bits; number <= (mapping->end - 1) >> bits; number++) {
         union table_value *value = table_put(&space->buckets, rank * LEVEL_COUNT + level, number);
         if (!value->pointer)
-            value->pointer = ARENA_NEW(arena, struct history);
-        struct history *bucket = value->pointer;
-        INSERT_IN_ORDER(bucket->entries, entry.time, entry);
+            value->pointer = ARENA_NEW(arena, struct bucket);
+        bucket_add(value->pointer, entry);
     }
 }
 
@@ -133,22 +195,48 @@ static bool is_later(const struct entry *a, const struct entry *b)
     return !b || a->time > b->time || (a->time == b->time && a->serial > b->serial);
 }
 
+/* False if no earlier entry matters. */
+static inline bool search_entry(struct search *search, const struct entry *entry)
+{
+    const struct mapping *mapping = entry->mapping;
+    if (!is_later(entry, search->best))
+        return false;
+    if (rank_of(mapping) != search->rank)
+        return true;
+    if (mapping->start <= search->address && search->address < mapping->end)
+        search->best = entry;
+    else if (search->range && mapping->end <= search->address)
+        search->range->start = MAX(search->range->start, mapping->end);
+    else if (search->range)
+        search->range->end = MIN(search->range->end, mapping->start);
+    return true;
+}
+
 static void search_history(struct search *search, const struct history *history)
 {
-    for (size_t i = history ? COUNT_UP_TO(history->entries, search->time) : 0; i--;) {
-        const struct entry *entry = &history->entries.at[i];
-        const struct mapping *mapping = entry->mapping;
-        if (!is_later(entry, search->best))
-            return;
-        if (rank_of(mapping) != search->rank)
-            continue;
-        if (mapping->start <= search->address && search->address < mapping->end)
-            search->best = entry;
-        else if (search->range && mapping->end <= search->address)
-            search->range->start = MAX(search->range->start, mapping->end);
-        else if (search->range)
-            search->range->end = MIN(search->range->end, mapping->start);
+    size_t count = COUNT_UP_TO(history->entries, search->time);
+    while (count && search_entry(search, &history->entries.at[count - 1]))
+        count--;
+}
+
+static void search_bucket(struct search *search, struct bucket *bucket)
+{
+    if (!bucket)
+        return;
+    if (bucket->history.entries.count <= UNCHAINED_LIMIT) {
+        search_history(search, &bucket->history);
+        return;
     }
+    if (!bucket->chains)
+        bucket->chains = NEW(struct chains);
+    struct chains *chains = bucket->chains;
+    const struct entry *entries = bucket->history.entries.at;
+    size_t count = COUNT_UP_TO(bucket->history.entries, search->time);
+    while (chains->heads.count < count)
+        chain_next_entry(chains, entries);
+    uint32_t at = count ? chains->heads.at[count - 1] : 0;
+    while (at && search_entry(search, &entries[chains->links.at[at - 1].entry]))
+        at = chains->links.at[at - 1].next;
 }
 
 static void search_space(struct search *search, const struct space *space)
@@ -166,8 +254,8 @@ static void search_space(struct search *search, const struct space *space)
             return;
         }
         for (uint64_t number = first; number <= last; number++)
-            search_history(search,
-                           table_get(&space->buckets, search->rank * LEVEL_COUNT + level, number).pointer);
+            search_bucket(search,
+                          table_get(&space->buckets, search->rank * LEVEL_COUNT + level, number).pointer);
     }
 }
 

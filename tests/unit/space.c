@@ -7,6 +7,7 @@ enum {
     CHILD = 11,
     FORK_TIME = 500,
     END_TIME = 1000,
+    PAGE = 4096,
     ADDRESS_LIMIT = 1 << 22
 };
 
@@ -38,7 +39,8 @@ static void check_same(const struct mapping *actual, const struct rec_map *expec
     CHECK_EQUAL(actual ? actual->image->key : 0, expected ? expected->image : 0);
 }
 
-static struct rec_map random_map(uint64_t *seed, uint64_t time, uint64_t image)
+/* With `is_crowded`, the same few pages are used again and again. */
+static struct rec_map random_map(uint64_t *seed, uint64_t time, uint64_t image, bool is_crowded)
 {
     static const uint16_t flags[] = {
         0, 0, 0, MAP_IS_REMOVAL, MAP_IS_OVERLAY, MAP_IS_OVERLAY | MAP_IS_REMOVAL, MAP_IS_CODE_ONLY};
@@ -46,11 +48,15 @@ static struct rec_map random_map(uint64_t *seed, uint64_t time, uint64_t image)
     map.head.pid = time > FORK_TIME && random_below(seed, 2) ? CHILD : PARENT;
     map.start = random_below(seed, ADDRESS_LIMIT);
     map.size = 1 + random_below(seed, UINT64_C(1) << random_below(seed, 22));
+    if (is_crowded) {
+        map.start = map.start % 24 * PAGE;
+        map.size = (1 + map.size % 3) * PAGE;
+    }
     map.flags = flags[random_below(seed, COUNT_OF(flags))];
     return map;
 }
 
-static void try_seed(uint64_t seed, uint32_t count)
+static void try_seed(uint64_t seed, uint32_t count, bool is_crowded)
 {
     struct recordings recordings = {0};
     struct made made = {0};
@@ -59,11 +65,18 @@ static void try_seed(uint64_t seed, uint32_t count)
     struct rec_fork fork = {
         .head = rec_head(REC_FORK, 0, FORK_TIME), .parent_pid = PARENT, .parent_tid = PARENT};
     fork.head.pid = fork.head.tid = CHILD;
+    for (uint32_t i = 0; i < count; i++)
+        VEC_PUSH(made, random_map(&seed, (uint64_t)i * END_TIME / count, i + 1, is_crowded));
     for (uint32_t i = 0; i < count; i++) {
-        VEC_PUSH(made, random_map(&seed, (uint64_t)i * END_TIME / count, i + 1));
-        recordings_apply(&recordings, &VEC_LAST(made).head);
+        /* Some come late, after a lookup has passed their time. */
+        uint32_t pair = i & ~1U;
+        bool is_swapped = pair % 3 == 1 && pair + 1 < count && pair != (count / 2 & ~1U) &&
+                          made.at[pair].head.time != made.at[pair + 1].head.time;
+        const struct rec_map *map = &made.at[i ^ is_swapped];
+        recordings_apply(&recordings, &map->head);
         if (i == count / 2)
             recordings_apply(&recordings, &fork.head);
+        recording_find(recording, PARENT, MODE_USER, map->start, END_TIME);
     }
     for (uint32_t i = 0; i < 1000; i++) {
         uint64_t time = random_below(&seed, END_TIME);
@@ -88,7 +101,7 @@ static void try_seed(uint64_t seed, uint32_t count)
 
 int main(void)
 {
-    for (uint32_t seed = 0; seed < 24; seed++)
-        try_seed(seed, 10U << seed % 8);
+    for (uint32_t seed = 0; seed < 48; seed++)
+        try_seed(seed, 10U << seed % 8, seed >= 24);
     return 0;
 }
