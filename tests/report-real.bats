@@ -127,6 +127,17 @@ same_reports() {
     has "$(pt-report --annotate work flow.pt)" '<leaf>'
 }
 
+@test "--annotate disassembles JIT code" {
+    [[ $(uname -m) == x86_64 ]] || skip "the test JIT writes x86-64 code"
+    need_sampling
+    program toyjit
+    pt-capture -e cpu-clock -F 2000 -- ./toyjit dump load 0 ab run 0 60 | pt-jit-inject >a.pt
+    # The test JIT writes a loop with a nop for each letter of the name.
+    same "$(columns instruction --annotate ab -M intel a.pt)" \
+        'sub rsp, 0x8; nop; nop; dec rdi; jnz 0x4; add rsp, 0x8; ret'
+    same "$(($(columns self --annotate ab a.pt | tr ';' +)))" "$(columns self -s sym --symbol ab a.pt)"
+}
+
 @test "source text is read as people save it, and a FIFO in its place does not hang" {
     need qemu-x86_64
     cp "$ROOT/tests/programs/hot.c" .

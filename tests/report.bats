@@ -96,6 +96,24 @@ cycles: 5 samples of 36 events
     same "$(stat_of samples --dso /no/lib.so a.pt)" 1
 }
 
+@test "--symbol takes a name without its version or parameters, and leaves its PLT stub" {
+    made a.pt <<-END
+	symbol 0x1400 0x10 find@@LIB_2.3
+	symbol 0x1410 0x10 find@plt
+	symbol 0x1420 0x10 find(int)
+	symbol 0x1430 0x10 finder
+	$(printf 'sample 0 %s 1\n' 0x1400 0x1410 0x1420 0x1430)
+	END
+    same "$(columns sym -s sym --symbol find a.pt)" 'find(int); find@@LIB_2.3'
+    same "$(columns sym -s sym --symbol find@plt a.pt)" find@plt
+}
+
+@test "rows by CPU say when it was not recorded" {
+    made a.pt <<<$'at 100 10 10 -1\nsample 0 0x1210 1'
+    run --separate-stderr -0 pt-report -s cpu a.pt
+    has "$stderr" --sample-cpu
+}
+
 @test "an empty report says why, and still has its header" {
     samples
     run --separate-stderr -0 pt-report --format tsv -s sym --event nonesuch a.pt
@@ -381,7 +399,7 @@ Too narrow for: Command, Object'
 
 @test "options that contradict each other are usage errors" {
     for options in '--stats -g' '--format xml' '--percent-limit x' '--fail-over 5' '-g -s srcline' '-b --children' \
-        '--annotate a --symbol b' '-gsideways' '-s ,' --inline; do
+        '--annotate a --symbol b' '-gsideways' '-s ,' --inline '--latency --weight samples'; do
         # shellcheck disable=SC2086
         run -2 pt-report $options /dev/null
     done

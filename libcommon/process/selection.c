@@ -156,12 +156,13 @@ bool id_list_accepts(const struct id_list *list, int32_t id)
     return !list->count;
 }
 
-/* A name also selects the longer ones that go on with one of `separators`. */
+/* A name also selects the longer ones that go on with one of `separators`, but not its PLT stub. */
 static bool names_accept(const struct name_list *list, const char *name, const char *separators)
 {
     VEC_EACH (wanted, *list) {
         size_t length = strlen(*wanted);
-        if (name && strncmp(name, *wanted, length) == 0 && strchr(separators, name[length]))
+        if (name && strncmp(name, *wanted, length) == 0 && strchr(separators, name[length]) &&
+            strcmp(name + length, "@plt") != 0)
             return true;
     }
     return !list->count;
@@ -189,5 +190,5 @@ bool selection_accepts_code(const struct selection *selection, const struct imag
 {
     return (names_accept(&selection->dsos, image ? image->short_name : "[unknown]", "") ||
             (image && names_accept(&selection->dsos, image->name, ""))) &&
-           names_accept(&selection->symbols, symbol, "(");
+           names_accept(&selection->symbols, symbol, "(@");
 }

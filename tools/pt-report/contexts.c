@@ -225,6 +225,11 @@ static bool check_fields(struct contexts *contexts, const struct profile *profil
         if (options->keys.at[i].kind == KEY_FIELD &&
             !check_field(contexts, profile, options->keys.at[i].name, false, err))
             return false;
+    VEC_EACH (context, contexts->all)
+        if ((*context)->identity.cpu == ID_NONE) {
+            tool_warn("CPU -1 is what was recorded without its CPU; perf record needs --sample-cpu or -a");
+            break;
+        }
     if (contexts->missing_weights)
         tool_warn("%" PRIu64 " of the samples were recorded without a weight, and weigh 0",
                   contexts->missing_weights);

@@ -150,6 +150,8 @@ static void finish(struct argp_state *state)
     bool has_stacks = options->view == VIEW_TREE || options->children;
     if (!has_rows && (options->has_sort || options->branch_stack || options->children))
         argp_error(state, "--sort, -b and --children do not apply to %s", view_options[options->view]);
+    if (options->weight && (options->view == VIEW_LATENCY || options->view == VIEW_STATS))
+        argp_error(state, "--weight does not apply to %s", view_options[options->view]);
     if (options->fail_over >= 0 && options->view != VIEW_DIFF)
         argp_error(state, "--fail-over needs --diff BASELINE");
     if (options->inlines && !has_stacks)
