@@ -21,3 +21,9 @@ void binaries_deinit(struct binaries *binaries)
     VEC_FREE(binaries->all);
     table_deinit(&binaries->numbers);
 }
+
+bool is_program_name(const char *name)
+{
+    const char *suffix = strstr(name, ".so");
+    return *name != '[' && (!suffix || !strchr(". ", suffix[strlen(".so")]));
+}

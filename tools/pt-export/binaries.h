@@ -14,3 +14,6 @@ struct binaries {
 /* 0 if `image` is NULL or not wanted. */
 uint32_t binaries_number(struct binaries *binaries, struct image *image);
 void binaries_deinit(struct binaries *binaries);
+
+/* Whether a short name is neither that of a shared library nor one like "[vdso]". */
+bool is_program_name(const char *name);

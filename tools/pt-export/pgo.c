@@ -34,8 +34,7 @@ struct pgo {
 
 static bool is_program(const struct image *image)
 {
-    const char *suffix = strstr(image->short_name, ".so");
-    return !suffix || !strchr(". ", suffix[strlen(".so")]);
+    return is_program_name(image->short_name);
 }
 
 static void refuse_several(struct pgo *pgo)

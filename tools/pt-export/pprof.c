@@ -1,4 +1,5 @@
 /* A gzipped perftools.profiles.Profile message. The field numbers are those of pprof's profile.proto. */
+#include "binaries.h"
 #include "stacks.h"
 
 #include <inttypes.h>
@@ -210,6 +211,16 @@ static void put_sample(struct pprof *pprof, const struct calltree_node *node)
     finish_message(pprof, PROFILE_SAMPLE);
 }
 
+/* pprof takes the first mapping for the program. */
+static void list_program_first(struct pprof *pprof)
+{
+    for (size_t i = 0; i < pprof->stacks.nodes.count && !pprof->mappings.keys.count; i++) {
+        const struct calltree_node *node = &pprof->stacks.nodes.at[i];
+        if (node->kind == NODE_FUNCTION && is_program_name(node->function->dso))
+            intern_string(&pprof->mappings, node->function->dso);
+    }
+}
+
 static void put_samples(struct pprof *pprof)
 {
     VEC_EXTEND(pprof->levels, 1);
@@ -300,6 +311,7 @@ static void put_profile(struct pprof *pprof)
     }
     put_types(pprof);
     put_times(pprof);
+    list_program_first(pprof);
     put_samples(pprof);
     put_locations(pprof);
     put_mappings(pprof);
