@@ -77,6 +77,15 @@ no_scratch_files() {
     done
 }
 
+@test "sorted and then symbolized flow needs no binaries" {
+    mkdir own && cp program own/ && trace own.pt own/program 3 >/dev/null
+    pt-aux-decode own.pt | pt-report -g >expected
+    pt-aux-decode own.pt | pt-sort | pt-symbolize >kept.pt
+    rm own/program
+    pt-report -g kept.pt | diff - expected
+    grep -qw mix expected
+}
+
 @test "undecoded trace fails in the last tools, which name pt-aux-decode" {
     local tool
     for tool in "${VIEWERS[@]}"; do

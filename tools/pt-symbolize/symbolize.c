@@ -56,6 +56,8 @@ static void take_definition(struct symbolizer *symbolizer, struct recording *rec
     check(symbolizer, dictionaries_apply(&symbolizer->dictionaries, recording, rec, &err), &err);
     if (dictionary)
         uses_add_blocks(&symbolizer->uses, dictionary, known);
+    else if (rec->type == REC_MAP)
+        uses_add_map(&symbolizer->uses, REC_AS(map, rec));
 }
 
 static void take_flow(struct symbolizer *symbolizer, struct recording *recording, const struct rec_flow *flow)

@@ -18,6 +18,8 @@ void uses_deinit(struct uses *uses)
 {
     tracepoints_deinit(&uses->tracepoints);
     free(uses->seen);
+    VEC_FREE(uses->early);
+    table_deinit(&uses->last_early);
 }
 
 void uses_begin(struct uses *uses, struct recording *recording, const struct rec *rec)
@@ -87,6 +89,26 @@ void uses_add_sample(struct uses *uses, const struct stack *stack)
         add_fields(uses, sample);
 }
 
+static void add_block(struct uses *uses, struct image *image, const struct block_entry *block,
+                      uint64_t offset)
+{
+    uint64_t covered = carrier_add(uses->carrier, image, offset);
+    for (uint32_t i = 1; i < block->count; i++) {
+        offset += block_length(block, i - 1);
+        if (offset >= covered)
+            covered = carrier_add(uses->carrier, image, offset);
+    }
+}
+
+/* Returns the last early block of the image, and makes it `last`. */
+static size_t swap_last_early(struct uses *uses, const struct image *image, size_t last)
+{
+    union table_value *value = table_put(&uses->last_early, (uintptr_t)image, image->key);
+    size_t old = value->number ? value->number - 1 : 0;
+    value->number = last + 1;
+    return old;
+}
+
 void uses_add_blocks(struct uses *uses, const struct dictionary *dictionary, size_t first)
 {
     for (size_t index = first; index < dictionary->blocks.count; index++) {
@@ -94,14 +116,23 @@ void uses_add_blocks(struct uses *uses, const struct dictionary *dictionary, siz
         struct image *image = dictionary->regions.at[block->region].image;
         if (!image)
             continue;
-        uint64_t offset = block_offset(dictionary, block),
-                 covered = carrier_add(uses->carrier, image, offset);
-        for (uint32_t i = 1; i < block->count; i++) {
-            offset += block_length(block, i - 1);
-            if (offset >= covered)
-                covered = carrier_add(uses->carrier, image, offset);
+        uint64_t offset = block_offset(dictionary, block);
+        if (*image->name) {
+            add_block(uses, image, block, offset);
+        } else {
+            size_t previous = swap_last_early(uses, image, uses->early.count + 1);
+            VEC_PUSH(uses->early, (struct early_block){*block, offset, previous});
         }
     }
+}
+
+void uses_add_map(struct uses *uses, const struct rec_map *map)
+{
+    if (!uses->early.count || (map->flags & MAP_IS_REMOVAL))
+        return;
+    struct image *image = recording_image(uses->recording, map->image);
+    for (size_t at = swap_last_early(uses, image, 0); at; at = uses->early.at[at - 1].previous)
+        add_block(uses, image, &uses->early.at[at - 1].block, uses->early.at[at - 1].offset);
 }
 
 void uses_add_marks(struct uses *uses, struct batch *batch)
