@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum {
+    HUGE_FILE_SIZE = 32 * 1024 * 1024,
     SLURP_STEP = 64 * 1024,
     PIPE_SIZE = 1024 * 1024
 };
@@ -111,6 +112,10 @@ bool file_map(int fd, struct mapped_file *file, struct err *err)
     if (data == MAP_FAILED)
         return err_set(err, "cannot map the file: %m");
     *file = (struct mapped_file){data, (size_t)status.st_size};
+    /* What is not yet cached is then read in huge pages, which are far cheaper to map, now and in later runs.
+     */
+    if (file->size >= HUGE_FILE_SIZE)
+        madvise((uint8_t *)data, file->size, MADV_HUGEPAGE);
     return true;
 }
 
