@@ -47,10 +47,9 @@ WHOLE='^leaf middle outer main( [^ ]+)+ _start$'
 
 @test "a Go program is named and unwound by its own table, stripped or not" {
     need go
-    local flag
-    for flag in -ldflags= '-ldflags=-s -w' '-ldflags=-s -w/-buildmode=pie'; do
-        IFS=/ read -ra flags <<<"$flag"
-        CGO_ENABLED=0 go build "${flags[@]}" -o layers "$ROOT/tests/programs/layers.go"
+    local build
+    for build in exe: 'exe:-s -w' 'pie:-s -w' 'pie:-s -w -linkmode=external'; do
+        go build -buildmode="${build%:*}" -ldflags="${build#*:}" -o layers "$ROOT/tests/programs/layers.go"
         sample app.pt --call-graph dwarf -- ./layers
         [[ $(stacks_in main.leaf app.pt) =~ ^main.leaf\ main.middle\ main.main\ runtime.main\ runtime.goexit(.abi0)?$ ]]
     done

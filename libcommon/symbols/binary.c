@@ -218,6 +218,7 @@ void binary_destroy(struct binary *binary)
     functions_destroy(binary->functions);
     frames_destroy(binary->frames);
     frames_destroy(binary->debug_frames);
+    free(binary->go_table);
     debug_info_destroy(binary->debug_info);
     elf_end(binary->elf);
     VEC_FREE(binary->owned);

@@ -42,6 +42,7 @@ struct binary {
     /* Read on first use. */
     struct functions *functions;
     struct frames *frames, *debug_frames;
+    struct go_table *go_table;
     struct debug_info *debug_info;
 };
 

@@ -159,8 +159,7 @@ struct functions *binary_functions(struct binary *binary, const struct binary *d
         functions->mini = open_mini_debug_info(binary);
         functions->is_stripped = !functions->mini || !add_symbols(names, functions->mini, SHT_SYMTAB);
         add_symbols(names, binary, SHT_DYNSYM);
-        const struct go_table table = binary_go_table(binary);
-        go_add_functions(&table, names);
+        go_add_functions(binary_go_table(binary), names);
     }
     ranges_sort(names);
     separate(binary, names);

@@ -11,6 +11,7 @@ enum {
     FLAG_TOP_FRAME = 1 << 0,
     FLAG_WRITES_SP = 1 << 1, /* it switches stacks, so the size of its frame does not lead to its caller */
     RETURN_ADDRESS_SIZE = 8,
+    SEARCH_LIMIT = 1 << 30,
 };
 
 struct go_function {
@@ -24,7 +25,13 @@ static struct cursor from(struct cursor cursor, uint64_t offset)
     return cursor;
 }
 
-struct go_table go_table_open(struct cursor section, uint64_t text)
+static bool is_magic(uint32_t word)
+{
+    return word == MAGIC_1_18 || word == MAGIC_1_20;
+}
+
+/* `text` stands in where the table leaves that address to a relocation; 0 if it is not known. */
+static struct go_table open_table(struct cursor section, uint64_t text)
 {
     enum {
         FUNCTION_COUNT,
@@ -39,8 +46,10 @@ struct go_table go_table_open(struct cursor section, uint64_t text)
     };
     struct cursor header = section;
     uint32_t magic = cursor_u32(&header);
-    cursor_take(&header, 3); /* padding, and the size of the shortest instruction */
-    bool is_64 = cursor_u8(&header) == sizeof(uint64_t);
+    uint16_t padding = cursor_u16(&header);
+    cursor_u8(&header); /* the size of the shortest instruction */
+    uint8_t word_size = cursor_u8(&header);
+    bool is_64 = word_size == sizeof(uint64_t);
     uint64_t words[WORD_COUNT];
     for (size_t i = 0; i < WORD_COUNT; i++)
         words[i] = is_64 ? cursor_u64(&header) : cursor_u32(&header);
@@ -48,21 +57,42 @@ struct go_table go_table_open(struct cursor section, uint64_t text)
                              from(section, words[FUNCTIONS]), words[TEXT] ?: text,
                              .has_start_lines = magic == MAGIC_1_20};
     /* The index ends with the end of the last function. */
-    if (!header.overrun && (magic == MAGIC_1_18 || magic == MAGIC_1_20) && table.text &&
+    if (!header.overrun && is_magic(magic) && !padding && (is_64 || word_size == sizeof(uint32_t)) &&
+        table.text &&
         words[FUNCTION_COUNT] < MIN(cursor_left(&table.functions) / INDEX_ENTRY_SIZE, SYMBOL_LIMIT))
         table.count = (uint32_t)words[FUNCTION_COUNT];
     return table;
 }
 
-struct go_table binary_go_table(const struct binary *binary)
+/* An outside linker makes the table of a position-independent program part of a larger section. */
+static struct go_table search_table(struct cursor data)
+{
+    struct go_table table = {0};
+    for (data = cursor_part(&data, MIN(cursor_left(&data), SEARCH_LIMIT)); !table.count && cursor_left(&data);
+         cursor_take(&data, sizeof(uint32_t)))
+        if (is_magic(cursor_u32(&(struct cursor){data.at, data.end, .swap = data.swap})))
+            table = open_table(data, 0);
+    return table;
+}
+
+static struct go_table find_table(const struct binary *binary)
 {
     const struct section *section =
         binary_section(binary, ".gopclntab") ?: binary_section(binary, ".data.rel.ro.gopclntab");
-    if (!section)
-        return (struct go_table){0};
     /* With C's start-up code comes .init, and then Go's functions are not the first. */
     const struct section *text = binary_section(binary, ".init") ? NULL : binary_section(binary, ".text");
-    return go_table_open(binary_contents(binary, section), text ? text->header.sh_addr : 0);
+    if (section)
+        return open_table(binary_contents(binary, section), text ? text->header.sh_addr : 0);
+    if (binary_section(binary, ".go.buildinfo"))
+        return search_table(binary_contents(binary, binary_section(binary, ".data.rel.ro")));
+    return (struct go_table){0};
+}
+
+const struct go_table *binary_go_table(struct binary *binary)
+{
+    if (!binary->go_table)
+        *(binary->go_table = NEW(struct go_table)) = find_table(binary);
+    return binary->go_table;
 }
 
 static uint64_t start_of(const struct go_table *table, uint32_t index)

@@ -13,9 +13,8 @@ struct go_table {
     bool has_start_lines;
 };
 
-/* `text` stands in where the table leaves that address to a relocation; 0 if it is not known. */
-struct go_table go_table_open(struct cursor section, uint64_t text);
-struct go_table binary_go_table(const struct binary *binary);
+/* Never NULL. */
+const struct go_table *binary_go_table(struct binary *binary);
 
 /* Adds the functions to `names`, unsorted. */
 void go_add_functions(const struct go_table *table, struct ranges *names);

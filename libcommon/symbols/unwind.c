@@ -5,7 +5,7 @@
 #include "state.h"
 
 enum {
-    CACHE_SIZE = 1 << 13,
+    CACHE_BITS = 13,
     CACHE_LINE = 64,
     PREFETCHED_SIZE = 2048,
     JIT_ADDRESS = 1 << 20, /* where JIT code is taken to be, as libunwind ends at address 0 */
@@ -37,10 +37,12 @@ enum ground {
 struct shortcut {
     int32_t sp, ip, fp; /* from the base: the caller's stack pointer, and where the other two are saved */
     bool is_usable, from_fp, saves_fp;
+    bool is_call; /* the table says that the frame was called: it is neither outermost nor a signal's */
 };
 
 struct site {
-    uint64_t address, version;
+    _Alignas(CACHE_LINE) uint64_t address;
+    uint64_t version;
     const struct space *space;
     const struct mapping *mapping;
     const struct rule *rule; /* NULL if unknown */
@@ -53,7 +55,7 @@ struct unwinder {
     struct table by_address; /* a struct binary or frames, and an address, to its rule */
     struct interner rules;
     bool has_warned;
-    struct site sites[CACHE_SIZE];
+    struct site sites[1 << CACHE_BITS];
 };
 
 struct walk {
@@ -96,9 +98,9 @@ static void find_file_rule(struct walk *walk, struct image *image, uint64_t addr
     rule_find(walk->unwinder->finder, binary_frames(file), address, rule);
     if (rule->kind != RULE_UNKNOWN)
         return;
-    const struct go_table table = binary_go_table(file);
-    if (table.count && HOST_MACHINE == EM_X86_64)
-        go_find_rule(&table, address, rule);
+    const struct go_table *table = binary_go_table(file);
+    if (table->count && HOST_MACHINE == EM_X86_64)
+        go_find_rule(table, address, rule);
     else if ((debug = image_debug_file(walk->symbols, image)))
         rule_find(walk->unwinder->finder, binary_debug_frames(debug), address, rule);
 }
@@ -140,7 +142,13 @@ static struct shortcut shortcut_of(const struct rule *rule)
     if (!sp || (sp->base != REGISTER_SP && sp->base != REGISTER_FP) || !ip || ip->base != sp->base ||
         (moves[REGISTER_FP] && (!fp || fp->base != sp->base)))
         return (struct shortcut){0};
-    return (struct shortcut){sp->offset, ip->offset, fp ? fp->offset : 0, true, sp->base == REGISTER_FP, fp};
+    return (struct shortcut){sp->offset,
+                             ip->offset,
+                             fp ? fp->offset : 0,
+                             true,
+                             sp->base == REGISTER_FP,
+                             fp,
+                             rule != &frame_pointer_rule && !rule->is_signal};
 }
 
 static void describe(struct walk *walk, struct site *site)
@@ -177,12 +185,24 @@ static void refresh(struct walk *walk, struct site *site, uint64_t address)
     site->version = walk->version;
 }
 
+static inline struct site *site_slot(const struct walk *walk, uint64_t address)
+{
+    return &walk->unwinder
+                ->sites[((address + (uintptr_t)walk->space) * 0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+}
+
+static inline const struct site *cached_site(const struct walk *walk, uint64_t address)
+{
+    const struct site *site = site_slot(walk, address);
+    return site->address == address && site->space == walk->space && site->version == walk->version ? site
+                                                                                                    : NULL;
+}
+
 static inline const struct site *site_at(struct walk *walk, uint64_t address)
 {
-    struct site *site = &walk->unwinder->sites[hash_pair(address, (uintptr_t)walk->space) % CACHE_SIZE];
-    if (site->address != address || site->space != walk->space || site->version != walk->version)
-        refresh(walk, site, address);
-    return site;
+    if (!cached_site(walk, address))
+        refresh(walk, site_slot(walk, address), address);
+    return site_slot(walk, address);
 }
 
 static inline bool load(const struct walk *walk, uint64_t address, uint64_t *value)
@@ -273,6 +293,39 @@ static enum outcome leave(struct walk *walk, const struct site *site, struct sta
     return WENT_ON;
 }
 
+/*
+ * Takes the steps that need none of leave()'s care, which are nearly all, with the registers in the CPU's
+ * own. `frame` and `site` end at the first frame that does; those before it are added.
+ */
+static inline void leave_calls(struct walk *walk, const struct site **site, struct stack_frame *frame,
+                               struct stack *stack)
+{
+    if (walk->tracks_all || !walk->is_known[REGISTER_FP])
+        return;
+    uint64_t sp = walk->values[REGISTER_SP], fp = walk->values[REGISTER_FP];
+    struct stack_frame here = *frame;
+    for (const struct site *at = *site; at->shortcut.is_call && stack->frames.count + 1 < STACK_MAX_FRAMES;) {
+        const struct shortcut shortcut = at->shortcut;
+        uint64_t base = shortcut.from_fp ? fp : sp, next_sp = base + (uint64_t)shortcut.sp, next_fp = fp, ip;
+        if (next_sp <= sp || !load(walk, base + (uint64_t)shortcut.ip, &ip) ||
+            (shortcut.saves_fp && !load(walk, base + (uint64_t)shortcut.fp, &next_fp)))
+            break;
+        ip &= CODE_ADDRESS_MASK;
+        at = cached_site(walk, ip - 1);
+        if (!at || at->ground == GROUND_UNMAPPED)
+            break;
+        VEC_PUSH(stack->frames, here);
+        here = (struct stack_frame){ip, MODE_USER, true};
+        sp = next_sp;
+        fp = next_fp;
+        *site = at;
+    }
+    *frame = here;
+    walk->values[REGISTER_SP] = sp;
+    walk->values[REGISTER_FP] = fp;
+    walk->values[REGISTER_IP] = here.address;
+}
+
 /* False if it has to start again, tracking all registers. */
 static bool walk_frames(struct walk *walk, const struct recording *recording, struct stack *stack)
 {
@@ -281,6 +334,7 @@ static bool walk_frames(struct walk *walk, const struct recording *recording, st
     enum ground ground;
     enum outcome outcome;
     do {
+        leave_calls(walk, &site, &frame, stack);
         VEC_PUSH(stack->frames, frame);
         ground = site->ground;
         outcome = stack->frames.count < STACK_MAX_FRAMES ? leave(walk, site, &frame) : WAS_CUT;
@@ -316,7 +370,7 @@ bool unwind_copy(struct symbols *symbols, struct recording *recording, const str
                  struct stack *stack)
 {
     if (!symbols->unwinder) {
-        symbols->unwinder = NEW(struct unwinder);
+        symbols->unwinder = memset(mem_aligned(sizeof(struct unwinder)), 0, sizeof(struct unwinder));
         symbols->unwinder->finder = rule_finder_create();
     }
     uint16_t machine = recording->header.machine;
