@@ -74,9 +74,9 @@ static void list_item(struct listing *listing, const struct item *item)
         list_gap(listing, item);
     } else if (item->kind == ITEM_FLOW && !listing->calls) {
         struct line line = line_of(item);
-        flow_list_branches(listing, item, &line);
+        branches_list(listing, item, &line);
     } else if (item->kind == ITEM_RETIRE) {
-        flow_retire(listing, item->dictionary);
+        branches_retire(listing, item->dictionary);
     } else if (item->kind == ITEM_OTHER && item->rec->type == REC_LOST && listing->options.show_lost) {
         list_loss(listing, item);
     }
@@ -92,12 +92,10 @@ bool listing_write(const struct listing_options *options, struct profile *profil
                               .out = out,
                               .escape = escapes[options->format],
                               .scratch.is_memory = true,
-                              .head.is_memory = true,
-                              .tail_text.is_memory = true,
                               .value.is_memory = true};
     table_choose_columns(&listing);
     if (options->call_trace)
-        listing.calls = flow_create_calls(&listing);
+        listing.calls = calls_lister_create(&listing);
 
     bool good = true, has_flow = false;
     for (struct item item; good && !out->sink.failed && profile_next(profile, &item);) {
@@ -114,15 +112,10 @@ bool listing_write(const struct listing_options *options, struct profile *profil
     if (!profile_failed(profile))
         table_header(&listing);
 
-    VEC_EACH (places, listing.block_places)
-        VEC_FREE(*places);
-    VEC_FREE(listing.block_places);
+    branches_deinit(&listing);
     labels_deinit(&listing);
     tracepoints_deinit(&listing.tracepoints);
     VEC_FREE(listing.scratch.buffer);
-    VEC_FREE(listing.head.buffer);
-    VEC_FREE(listing.tail_text.buffer);
-    free(listing.tails);
     VEC_FREE(listing.value.buffer);
     return good;
 }

@@ -72,20 +72,6 @@ struct place_label {
     uint64_t address; /* that the text starts with, under LABEL_ADDRESS */
 };
 
-/* The places of each block of a dictionary: its first instruction, then its last. NULL until needed. */
-struct block_places {
-    const struct place **at;
-    size_t count, capacity;
-};
-
-/* The end of a branch's line, which is the same each time that the branch is taken. */
-struct branch_tail {
-    const struct place *place, *target;
-    uint64_t ip, addr;
-    uint32_t flags;
-    uint32_t start, size; /* in the listing's `tail_text` */
-};
-
 struct listing {
     struct listing_options options;
     struct profile *profile;
@@ -110,10 +96,9 @@ struct listing {
 
     VEC(struct place_label) labels[LABEL_VARIANTS]; /* by the index of the place */
     struct table names;                             /* a lasting string to its escaped struct snippet */
-    VEC(struct block_places) block_places;          /* by the slot of the dictionary */
-    struct branch_tail *tails;                      /* a cache, by a hash of the two addresses */
+    struct branch_cache *branch_cache;              /* NULL until there is flow */
     struct arena arena;
-    struct out scratch, head, tail_text, value; /* in memory */
+    struct out scratch, value; /* in memory */
 };
 
 static inline void out_snippet(struct out *out, struct snippet snippet)
@@ -143,11 +128,15 @@ static inline uint64_t listing_time(struct listing *listing, uint64_t time)
     return time - MIN(origin, time);
 }
 
-/* flow.c */
+/* branches.c: decoded trace as a line for each taken branch. */
 
-void flow_list_branches(struct listing *listing, const struct item *item, struct line *line);
-void flow_retire(struct listing *listing, const struct dictionary *dictionary);
-struct calls *flow_create_calls(struct listing *listing);
+void branches_list(struct listing *listing, const struct item *item, struct line *line);
+void branches_retire(struct listing *listing, const struct dictionary *dictionary);
+void branches_deinit(struct listing *listing);
+
+/* calls.c: decoded trace as a line for each call. */
+
+struct calls *calls_lister_create(struct listing *listing);
 
 /* labels.c: names, escaped and formatted once. */
 
