@@ -40,10 +40,12 @@ running() {
     same "$(kernel --kallsyms list -s $TEXT find 0xffffffff90000000)" "? no symbol"
 }
 
-@test "a kallsyms file may have a BOM, CRLF, blank lines and no last newline" {
+@test "a kallsyms file may have a BOM, CRLF or CR, blank lines and no last newline" {
     printf '\xef\xbb\xbfffffffff81000000 T _text\r\n\r\nFFFFFFFF8100001A t first' >list
     same "$(kernel --kallsyms list find 0xffffffff81000001)" _text+1
     same "$(kernel --kallsyms list find 0xffffffff8100001b)" first+1
+    tr -d '\n' <list >old-mac
+    same "$(kernel --kallsyms old-mac find 0xffffffff8100001b)" first+1
 }
 
 @test "a kallsyms file that is missing or has no addresses is an error" {

@@ -72,8 +72,10 @@ const uint8_t *record_search(const uint8_t *at, const uint8_t *end)
 static void release_from(const struct mapped_file *file, struct stretch stretch)
 {
     const size_t start = (uintptr_t)stretch.start - (uintptr_t)file->data;
+    /* Records that borrow their bytes bring the end of the last step back in. */
     if (start < file->size)
-        file_release(file, start, MIN(file->size, start + (size_t)(stretch.end - stretch.start)));
+        file_release(file, start - MIN(start, RELEASE_STEP),
+                     MIN(file->size, start + (size_t)(stretch.end - stretch.start)));
 }
 
 void container_pass(struct container *container, struct stretch stretch)

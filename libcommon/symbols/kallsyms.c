@@ -73,13 +73,15 @@ static struct kallsyms *parse_text(struct kallsyms *kallsyms, struct err *err)
     proper.at = allocate(&proper.capacity, kallsyms->text.count / USUAL_LINE_SIZE, sizeof *proper.at);
     VEC_PUSH(groups, proper);
     intern(&kallsyms->modules, "", 0);
-    bytes_append(&kallsyms->text, "\n", 1);
+    const char line_end =
+        kallsyms->text.count && memchr(kallsyms->text.at, '\n', kallsyms->text.count) ? '\n' : '\r';
+    bytes_append(&kallsyms->text, &line_end, 1);
 
     char *line = (char *)kallsyms->text.at, *text_end = line + kallsyms->text.count;
     if (text_end - line > 3 && memcmp(line, "\xef\xbb\xbf", 3) == 0)
         line += 3;
     size_t total = 0;
-    for (char *end; (end = memchr(line, '\n', (size_t)(text_end - line))); line = end + 1) {
+    for (char *end; (end = memchr(line, line_end, (size_t)(text_end - line))); line = end + 1) {
         *end = 0;
         struct range symbol;
         const char *module;
