@@ -17,6 +17,7 @@ struct profile_options {
     struct symbols_options symbols;
     /* The rest is set by the tool. */
     const char *label;    /* starts each message, for a tool that reads two profiles; or NULL */
+    size_t order_memory;  /* for `in_time_order`; 0 is the default of pt-sort */
     bool in_time_order;   /* otherwise only each thread's flow is in order */
     bool allow_undecoded; /* takes any recording as it is, and does not comment on what it holds */
     bool without_names;   /* no symbols are read, unless --symbol needs them: an image is one function, "" */

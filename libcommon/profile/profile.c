@@ -22,7 +22,8 @@ static bool open_inputs(struct profile_state *state, struct err *err)
         VEC_PUSH(state->inputs, input);
     }
     if (options->in_time_order)
-        state->order = order_create(state->inputs.at, state->inputs.count, ORDER_DEFAULT_MEMORY);
+        state->order = order_create(state->inputs.at, state->inputs.count,
+                                    options->order_memory ?: ORDER_DEFAULT_MEMORY);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 
 #define FORMAT_NAMES "folded, flamegraph, chrome, pprof, lcov, perf-data, bolt or autofdo"
+#define ORDER_MEMORY (16 * MIB) /* the rest of a trace without watermarks waits on disk */
 
 enum {
     OPTION_TO = 0x100,
@@ -104,6 +105,6 @@ void export_options_parse(struct export_options *options, int argc, char **argv)
         .doc = "Writes the samples or the decoded trace of a recording in another tool's format.",
         .children = children,
     };
-    *options = (struct export_options){.tree.root = CALLTREE_BY_COMM};
+    *options = (struct export_options){.profile.order_memory = ORDER_MEMORY, .tree.root = CALLTREE_BY_COMM};
     tool_parse(&argp, argc, argv, 0, options);
 }
