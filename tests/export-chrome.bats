@@ -43,7 +43,7 @@ END
 @test "flow gives a slice for each call, with its time and its instructions" {
     calls c.pt
     same "$(pt-export --to chrome c.pt | slices | paste -sd,)" \
-        '10 main;work 100 10 5,10 main;work 120 200 5,10 main 100 225 18 start and end'
+        '10 main;work 100 10 5,10 main;work 120 200 5,10 main 100 225 18 end'
     same "$(pt-export --to chrome --symbol work c.pt | slices | paste -sd,)" '10 work 100 10 5,10 work 120 200 5'
     same "$(pt-export --to chrome c.pt | jq -c '[.traceEvents[] | select(.ph == "M") | [.name, .args.name]]')" \
         '[["process_name","app"],["thread_name","app"]]'
@@ -52,7 +52,7 @@ END
 @test "a gap ends the calls and is marked, and so are lost events" {
     calls c.pt $'gap 1\nlost 3\nat 500 10 10 0\nflow 1 2 +7'
     pt-export --to chrome -o t.json c.pt
-    same "$(slices t.json | tail -2 | paste -sd,)" '10 main 100 225 18 start and end,10 work 500 7 5 start and end'
+    same "$(slices t.json | tail -2 | paste -sd,)" '10 main 100 225 18 end,10 work 500 7 5 end'
     same "$(jq -c '[.traceEvents[] | select(.ph == "I") | [.name, .ts, .args[]]]' t.json)" \
         '[["gap",0.325,"the trace unit overflowed"],["lost events",0.325,3]]'
 }
@@ -99,7 +99,7 @@ END
 
 @test "Chrome's own trace engine finds the same tree of calls" {
     need node
-    [[ -d $TRACE_READER ]] || skip "needs @paulirish/trace_engine in build/npm: see .ci/run"
+    [[ -d $TRACE_READER ]] || skip "needs @paulirish/trace_engine in build/npm, as .ci/run installs it"
     example_flow 2 flow.pt
     pt-export --to chrome -o t.json flow.pt
     node "$ROOT/tests/support/read_trace.mjs" "$TRACE_READER" t.json >tree
@@ -129,8 +129,8 @@ END
 }
 
 @test "samples that stand for no time are instants, tracepoints with their text" {
-    printf 'name: tick\nID: 7\nformat:\n\tfield:int count;\toffset:0;\tsize:4;\tsigned:1;\n\nprint fmt: "n=%%d", REC->count\n' >format
-    made s.pt <<<$'event 1 test:tick format\nsample 0 0x1210 40\nsample 1 0x1310 1 raw 5'
+    printf 'name: tick\nID: 7\nformat:\n\tfield:int common_type;\toffset:0;\tsize:4;\tsigned:1;\n\n\tfield:int count;\toffset:4;\tsize:4;\tsigned:1;\n\nprint fmt: "n=%%d", REC->count\n' >format
+    made s.pt <<<$'event 1 test:tick format\nsample 0 0x1210 40\nsample 1 0x1310 1 raw 7,5'
     same "$(pt-export --to chrome s.pt | jq -c '[.traceEvents[] | select(.ph == "I") | [.name, .args[]]]')" \
         '[["cycles",40,"work"],["test:tick",1,"leaf","n=5"]]'
 }

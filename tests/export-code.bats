@@ -156,8 +156,11 @@ for address in code:
     export HOME=$PWD
     branching -no-pie
     pt-aux-decode --itrace=i50il16 trace.pt | pt-export --to perf-data --symbol choose,descend -o perf.data
-    llvm-profgen-19 --binary branching --perfdata perf.data --skip-symbolization -o expected
-    pt-export --to autofdo perf.data | diff - expected
+    llvm-profgen-19 --binary branching --perfdata perf.data --format text -o expected
+    pt-export --to autofdo -o profile perf.data
+    llvm-profgen-19 --binary branching --unsymbolized-profile profile --format text -o actual
+    grep -q '^choose:' expected
+    diff actual expected
 
     "$PERF2BOLT" -p perf.data -o expected.fdata branching
     pt-export --to bolt -o profile perf.data

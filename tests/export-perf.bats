@@ -14,7 +14,8 @@ setup() {
 # perf_rows KEY,... ARGUMENT...: "KEY... PERIOD" for each row of perf report, sorted.
 perf_rows() {
     perf report --stdio -q --no-children -g none -t $'\t' --sort "$1" -F "$1,period" "${@:2}" |
-        sed 's/\[[.k]\] //' | awk 'NF { $1 = $1; print }' | sort
+        sed 's/\[[.k]\] //' | awk 'NF { period = $NF; NF--; sums[$0] += period }
+            END { for (key in sums) printf "%s %.0f\n", key, sums[key] }' | sort
 }
 
 # our_rows KEY,... ARGUMENT...: the same from pt-report.

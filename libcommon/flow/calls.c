@@ -297,6 +297,13 @@ static struct summary summarize(const struct calls *calls, const struct batch *b
     return summary;
 }
 
+/* The time between a cut and the next block belongs to no call. */
+static inline void skip_untraced(struct call_thread *thread, uint64_t time)
+{
+    if (UNLIKELY(!thread->frames.count))
+        thread->time = MAX(thread->time, time);
+}
+
 static inline void arrive(struct callstack *stack, const struct dictionary *dictionary,
                           const struct site *site)
 {
@@ -359,6 +366,7 @@ bool calls_step(struct calls *calls, struct call_thread *thread, const struct ba
     const struct dictionary *dictionary = batch->dictionary;
     const struct block_entry *block = &dictionary->blocks.at[STEP_BLOCK(step)];
     const struct site *site = site_of(calls, dictionary, STEP_BLOCK(step));
+    skip_untraced(thread, batch->time);
     if (stack->pending >= TRANSFER_CALL || site->scope != VEC_LAST(thread->frames).scope)
         arrive(stack, dictionary, site);
     advance(stack, batch->time);
@@ -406,6 +414,7 @@ static void run_paths(struct calls *calls, struct callstack *stack, struct batch
         if (summary->scope != scope) {
             if (UNLIKELY(!summary->scope))
                 *summary = summarize(calls, batch, *at);
+            skip_untraced(thread, now);
             if (summary->scope != scope)
                 arrive(stack, dictionary, &digest->sites.at[summary->block]);
             scope = summary->scope;

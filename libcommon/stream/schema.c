@@ -153,7 +153,7 @@ bool rec_check(const struct rec *rec, struct err *err)
         return !(rec->flags & REC_MUST_UNDERSTAND) ||
                err_set(err, "record type %u needs a later release of these tools", rec->type);
     if (rec->size < schema->size || !values_are_good(rec))
-        return err_set(err, "a %s record is malformed", schema->name);
+        return err_set(err, "a record of the type %s is malformed", schema->name);
 
     size_t known = schema->size;
     for (const struct field *field = schema->fields; field->kind >= FIELD_STRING; field++) {

@@ -72,10 +72,24 @@ static void write_frame(struct writer *writer, const uint8_t *records, size_t si
     sink_write_two(&writer->sink, &frame, sizeof frame, stored, align8(frame.stored_size));
 }
 
+/* A record near the limit of a frame cannot share one with those before it. */
+static void write_records(struct writer *writer, const uint8_t *records, size_t size)
+{
+    while (size > FRAME_MAX_SIZE) {
+        size_t run = ((const struct rec *)records)->size;
+        while (run < size && run + ((const struct rec *)(records + run))->size <= FRAME_MAX_SIZE)
+            run += ((const struct rec *)(records + run))->size;
+        write_frame(writer, records, run);
+        records += run;
+        size -= run;
+    }
+    if (size)
+        write_frame(writer, records, size);
+}
+
 void writer_flush(struct writer *writer)
 {
-    if (writer->frame.count)
-        write_frame(writer, writer->frame.at, writer->frame.count);
+    write_records(writer, writer->frame.at, writer->frame.count);
     writer->frame.count = 0;
 }
 
@@ -110,7 +124,7 @@ void writer_put_all(struct writer *writer, const uint8_t *records, size_t size)
         /* A long run is a frame of its own, which spares the copy. */
         if (run >= FRAME_TARGET_SIZE / 4) {
             writer_flush(writer);
-            write_frame(writer, records, run);
+            write_records(writer, records, run);
         } else {
             bytes_append(writer_buffer(writer), records, run);
         }

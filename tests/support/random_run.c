@@ -40,8 +40,8 @@ static void block(struct random_run *machine, enum block_kind kind, uint8_t flag
 {
     uint64_t next = machine->address + BLOCK_SIZE, hash = 0;
     struct block_entry entry = {
-        machine->address,   0x44,       flags & BLOCK_INDIRECT || !to ? 0 : (int32_t)(to - next),
-        in_kernel(machine), 2,          BLOCK_SIZE,
+        machine->address,   0x44,        flags & BLOCK_INDIRECT || !to ? 0 : (int32_t)(to - next),
+        in_kernel(machine), 2,           BLOCK_SIZE,
         (uint8_t)kind,      flags & 15U, ISA_X86_64};
     uint32_t index = intern(&machine->blocks, &entry, sizeof entry);
     if (index == machine->dictionary.blocks.count)

@@ -42,7 +42,8 @@ static bool print_file(const struct bytes *trace, bool is_timed)
                                .type = PMU,
                                .sample_period = 4096,
                                .sample_id_all = 1,
-                               .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT |
+                               .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER |
+                                              PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT |
                                               (is_timed ? PERF_SAMPLE_TIME | PERF_SAMPLE_CPU : 0)});
     perf_file_put(&file, TYPE_TIME_CONV, 0, WORDS(0, 2, 0, 0, 0, 1));
     perf_file_put(&file, TYPE_AUXTRACE_INFO, 0, WORDS(AUXTRACE_ARM_SPE, PMU, is_timed));

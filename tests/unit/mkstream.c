@@ -165,7 +165,8 @@ static void put_sample(struct maker *maker)
         if (is(option, "kernel")) {
             sample.mode = MODE_KERNEL;
         } else if (is(option, "chain")) {
-            uint64_t start[] = {sample.mode == MODE_USER ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL, sample.ip};
+            uint64_t start[] = {sample.mode == MODE_USER ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL,
+                                sample.ip};
             bytes_append(&chain, start, sizeof start);
             numbers(maker, &chain, sizeof(uint64_t));
         } else if (is(option, "branch")) {
@@ -273,10 +274,10 @@ int main(void)
         const char *name;
         void (*put)(struct maker *maker);
     } kinds[] = {
-        {"recording", put_recording}, {"event", put_event}, {"at", put_at}, {"info", put_info},
-        {"comm", put_comm}, {"map", put_map}, {"symbol", put_symbol}, {"sample", put_sample},
-        {"block", put_block}, {"flow", put_flow}, {"retire", put_retire}, {"gap", put_gap},
-        {"lost", put_lost}, {"aux", put_aux}, {"end", put_end},
+        {"recording", put_recording}, {"event", put_event}, {"at", put_at},         {"info", put_info},
+        {"comm", put_comm},           {"map", put_map},     {"symbol", put_symbol}, {"sample", put_sample},
+        {"block", put_block},         {"flow", put_flow},   {"retire", put_retire}, {"gap", put_gap},
+        {"lost", put_lost},           {"aux", put_aux},     {"end", put_end},
     };
     struct maker maker = {.origin = rec_head(REC_HEADER, 0, 0)};
     struct err err;

@@ -124,5 +124,5 @@ int main(int argc, char **argv)
     if (options.itrace)
         itrace_destroy(options.itrace);
     selection_deinit(&options.decode.selection);
-    return status;
+    return (int)status;
 }

@@ -204,7 +204,9 @@ static void put_files(struct lcov *lcov)
 
 static void write_lcov(struct exporter *exporter)
 {
-    struct lcov lcov = {exporter, .binaries = {&exporter->options->profile.selection, is_not_system_library}};
+    struct lcov lcov = {.exporter = exporter,
+                        .binaries = {.selection = &exporter->options->profile.selection,
+                                     .is_default = is_not_system_library}};
     count_flow(&lcov);
     for (size_t i = 0; i < lcov.executions.count && !profile_failed(exporter->profile); i++)
         add_image(&lcov, lcov.binaries.all.at[i], &lcov.executions.at[i]);

@@ -117,9 +117,11 @@ static void collect_rows(struct pgo *pgo, const struct table *counts, struct row
 
 static void export_edges(struct exporter *exporter, void (*put)(struct out *out, struct pgo *pgo))
 {
-    struct pgo pgo = {exporter,
-                      .edges = {exporter->profile, {&exporter->options->profile.selection, is_program}},
-                      .base = OUTSIDE};
+    struct pgo pgo = {
+        .exporter = exporter,
+        .edges = {.profile = exporter->profile,
+                  .binaries = {.selection = &exporter->options->profile.selection, .is_default = is_program}},
+        .base = OUTSIDE};
     if (count_edges(&pgo)) {
         collect_rows(&pgo, &pgo.edges.branches, &pgo.branches);
         collect_rows(&pgo, &pgo.edges.ranges, &pgo.ranges);

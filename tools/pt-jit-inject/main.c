@@ -104,5 +104,5 @@ int main(int argc, char **argv)
         writer_init(&writer, &options.writer, &err) ? filter(&options, &writer) : tool_fail(&err);
     VEC_FREE(options.inject.dumps);
     VEC_FREE(options.inject.maps);
-    return status;
+    return (int)status;
 }

@@ -180,7 +180,7 @@ int main(int argc, char **argv)
     struct err err;
     struct out out;
     if (!out_init(&out, options.profile.output_path, 0, &err))
-        return tool_fail(&err);
+        return (int)tool_fail(&err);
     enum tool_status status = options.raw ? list_records(&options, &out) : list_events(&options, &out);
     /* A failure that left nothing to write must not empty an old file. */
     if (status != TOOL_DONE && out.sink.fd < 0 && !out.sink.failed)
@@ -188,5 +188,5 @@ int main(int argc, char **argv)
     else if (!out_finish(&out, &err))
         status = tool_fail(&err);
     selection_deinit(&options.profile.selection);
-    return status;
+    return (int)status;
 }

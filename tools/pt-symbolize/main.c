@@ -74,11 +74,11 @@ int main(int argc, char **argv)
     struct err err;
     struct writer writer;
     if (!writer_init(&writer, &options.writer, &err))
-        return tool_fail(&err);
+        return (int)tool_fail(&err);
     struct input *input = input_open(options.paths, options.path_count, options.writer.path, &err);
     if (!input) {
         writer_abandon(&writer);
-        return tool_fail(&err);
+        return (int)tool_fail(&err);
     }
 
     bool is_done = symbolize_all(input, &options.symbols, options.wanted, &writer, &err);

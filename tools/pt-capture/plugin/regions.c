@@ -1,5 +1,6 @@
 #include "regions.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -134,6 +135,32 @@ static bool find_area(uint64_t address, struct area *area)
     return area->start <= address && address < area->end;
 }
 
+/*
+ * Guest code is not executable on the host, so QEMU's mappings join it to the read-only segments beside it.
+ * The kernel would have told of the one segment, and llvm-profgen knows a program by that.
+ */
+static void narrow_to_segment(struct map_message *map, uint64_t address, int fd)
+{
+    const uint64_t bias = map->start - map->offset;
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
+    if (pread(fd, &header, sizeof header, 0) != sizeof header || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return;
+    for (uint64_t i = 0; i < header.e_phnum; i++) {
+        if (pread(fd, &segment, sizeof segment, (off_t)(header.e_phoff + i * sizeof segment)) !=
+            sizeof segment)
+            return;
+        if (segment.p_type != PT_LOAD || address - bias - segment.p_offset >= segment.p_filesz)
+            continue;
+        uint64_t first = bias + segment.p_offset, last = first + segment.p_filesz - 1;
+        uint64_t end = MIN(map->start + map->size, (last | (GUEST_PAGE_SIZE - 1)) + 1);
+        map->start = MAX(map->start, first - first % GUEST_PAGE_SIZE);
+        map->size = end - map->start;
+        map->offset = map->start - bias;
+        return;
+    }
+}
+
 const struct region *regions_find(struct thread *thread, uint64_t address)
 {
     size_t index = search(address);
@@ -152,6 +179,8 @@ const struct region *regions_find(struct thread *thread, uint64_t address)
     int fd = is_regular ? open(area.path, O_RDONLY | O_CLOEXEC) : -1;
     struct map_message map = {
         .start = start, .size = end - start, .offset = area.offset + start - area.start};
+    if (fd >= 0)
+        narrow_to_segment(&map, address, fd);
     const struct region *region = add(thread, map, area.path, fd);
     if (fd >= 0)
         close(fd);
