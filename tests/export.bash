@@ -4,8 +4,8 @@
 # Names that would end a script, a string, a frame, a line or a field, or steer a terminal: as mkstream takes
 # them, and as they read wherever a format has no quoting of its own.
 HOSTILE_CODED='</script><script>alert(1)</script><!--%22%27;%09%0a%1b[31m%ff,&amp'
+# shellcheck disable=SC2034
 HOSTILE_SHOWN='</script><script>alert(1)</script><!--"'\'';\x09\x0a\x1b[31m\xff,&amp'
-export HOSTILE_SHOWN
 
 # hostile FILE: a recording with such a name for everything, and a weight of 7 in main;HOSTILE.
 hostile() {

@@ -82,7 +82,7 @@ END
 
 @test "folded: flamegraph.pl reads all the weight of a trace" {
     example_flow 3 flow.pt
-    pt-export --to folded flow.pt >folded
+    pt-export --to folded -o folded flow.pt
     total=$(stat_of instructions flow.pt)
     same "$(total_weight folded)" "$total"
     grep -qE '^example;_start;.*;main;work;mix [0-9]+$' folded

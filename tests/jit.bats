@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
 # pt-jit-inject, on a JIT whose behaviour is known and on real runtimes.
+# bats sets $stderr, and `pid` is both a word of the test JIT and a file.
+# shellcheck disable=SC2094,SC2154
 load common
 
 setup_file() {

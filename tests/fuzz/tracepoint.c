@@ -105,7 +105,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t raw_size = cursor_left(&input);
     struct rec_sample *sample = mem_zeroed(1, sizeof *sample + raw_size);
     sample->raw = (struct span){.offset = sizeof *sample, .size = (uint32_t)raw_size};
-    if (raw_size)
+    if (input.at)
         memcpy(sample + 1, input.at, raw_size);
     if (tracepoint) {
         tracepoint_print(tracepoint, sample, NULL, &text.buffer);

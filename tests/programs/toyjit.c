@@ -74,20 +74,21 @@ static void put_head(struct jit *jit, uint32_t id, size_t body_size)
     put64(jit, timestamp(jit));
 }
 
-static FILE *create(const char *format)
+static FILE *create(const char *format, char buffer[static BUFFER_SIZE])
 {
     char path[64];
     snprintf(path, sizeof path, format, getpid());
     FILE *file = fopen(path, "w+");
     if (!file)
         exit(1);
-    setvbuf(file, malloc(BUFFER_SIZE), _IOFBF, BUFFER_SIZE);
+    setvbuf(file, buffer, _IOFBF, BUFFER_SIZE);
     return file;
 }
 
 static void open_dump(struct jit *jit)
 {
-    jit->dump = create("jit-%d.dump");
+    static char buffer[BUFFER_SIZE];
+    jit->dump = create("jit-%d.dump", buffer);
     if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(jit->dump), 0) == MAP_FAILED)
         exit(1);
     const size_t words[] = {0x4a695444, 1, 40, 62, 0, (size_t)getpid()};
@@ -247,7 +248,8 @@ int main(int argc, char **argv)
         if (take(&words, "dump")) {
             open_dump(&jit);
         } else if (take(&words, "map")) {
-            jit.map = create("/tmp/perf-%d.map");
+            static char buffer[BUFFER_SIZE];
+            jit.map = create("/tmp/perf-%d.map", buffer);
         } else if (take(&words, "flush")) {
             fflush(NULL);
         } else if (take(&words, "pid")) {
@@ -266,7 +268,7 @@ int main(int argc, char **argv)
             wait(NULL);
             while (!take(&words, "exit"))
                 words++;
-        } else {
+        } else if (*words) {
             do_code(&jit, &words);
         }
     }

@@ -81,7 +81,7 @@ struct address_range blocks_poke_window(uint64_t address);
 
 uint32_t blocks_node(struct blocks *blocks, uint32_t region, uint64_t address, enum isa isa);
 /* Disassembles an unread node. */
-void blocks_read(struct blocks *blocks, uint32_t node);
+void blocks_read(struct blocks *blocks, uint32_t index);
 /* The bytes at a node, for a decoder that reads code itself. Returns how many there are. */
 size_t blocks_copy_code(struct blocks *blocks, uint32_t node, uint8_t code[static BLOCK_MAX_SIZE]);
 /* Says why a node is missing. */

@@ -111,7 +111,7 @@ static void read_record(struct reader *reader)
     while (cursor_left(&bytes)) {
         uint64_t position = job->position + (size_t)(bytes.at - job->data.at);
         trace_sources_read(&reader->sources, &bytes);
-        for (uint8_t id = 1; id < TRACE_ID_LIMIT; id++) {
+        for (uint8_t id = 1; id < (uint8_t)TRACE_ID_LIMIT; id++) {
             const struct bytes *source = &reader->sources.by_id[id];
             if (source->count)
                 read_source(reader, id,

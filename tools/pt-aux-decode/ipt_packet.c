@@ -103,7 +103,7 @@ static struct ipt_packet parse_ip(struct ipt_parser *parser, enum ipt_type type,
     uint32_t size = ipt_ip_size(at[0]);
     struct ipt_packet packet =
         sized(size || at[0] <= IPT_IP_OPCODE_MASK ? type : IPT_BAD, 1, 1 + size, at, end);
-    packet.has_ip = packet.size > 1;
+    packet.has_ip = size && packet.size > 1;
     if (packet.has_ip)
         parser->last_ip = packet.value = ipt_expand_ip(at[0], packet.value, parser->last_ip);
     parser->item_size = type == IPT_FUP ? parser->item_size : 0;

@@ -12,18 +12,19 @@ static void add_frame(struct bytes *line, const struct interned *label)
     bytes_append(line, at, (size_t)(end - at));
 
     /* flamegraph.pl would take the end of a name like "worker 2" for a weight. */
-    size_t word = line->count;
+    VEC_PUSH(*line, ';');
+    size_t word = line->count - 1;
     while (word && strchr("0123456789.", line->at[word - 1]))
         word--;
-    if (word && word < line->count && line->at[word - 1] == ' ')
+    if (word && word < line->count - 1 && line->at[word - 1] == ' ')
         line->at[word - 1] = '_';
-    VEC_PUSH(*line, ';');
 }
 
 static void write_lines(struct stacks *stacks, struct out *out)
 {
     struct bytes line = {0};
     VEC(size_t) ends = {0}; /* by depth: where the frames up to there end in `line` */
+    VEC_RESERVE(line, 1);
     VEC_EXTEND(ends, 1);
     for (size_t i = 1; i < stacks->nodes.count && !out->sink.failed; i++) {
         const struct calltree_node *node = &stacks->nodes.at[i];

@@ -174,17 +174,17 @@ static const struct sheet_entry *write_row(struct sheet *sheet, const struct she
 void layout_write(struct sheet *sheet)
 {
     size_t body = sheet->entries.count, shown = 0;
-    VEC_EACH (column, sheet->columns)
-        if (column->title)
-            sheet->columns.at[shown++] = *column;
-    sheet->columns.count = shown;
-
     bool has_cells = false;
     VEC_EACH (column, sheet->columns) {
+        if (!column->title)
+            continue;
         size_t width = layout_add(sheet, column->title, STYLE_BOLD, false);
         column->width = column->width ? MAX(column->width, width) : 0;
         has_cells |= column->width != 0;
+        sheet->columns.at[shown++] = *column;
     }
+    sheet->columns.count = shown;
+
     struct bytes note = {0};
     leave_out_spare_columns(sheet, body, &note);
     fit_columns(sheet);
