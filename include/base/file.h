@@ -10,6 +10,8 @@ bool file_write(int fd, const void *data, size_t size);
 bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 /* Fails unless all `size` bytes are there. */
 bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
+/* If `fd` is a pipe, gives it room for long writes, so that its two ends wake each other seldom. */
+void file_widen_pipe(int fd);
 /* One read(2): 0 at the end, -1 on failure. */
 ssize_t file_read_some(int fd, void *data, size_t size);
 

@@ -19,6 +19,9 @@ void converter_add_build_id(struct converter *converter, const char *name, const
 /* Lends a PERF_RECORD_CALLCHAIN_DEFERRED, which completes the chains of samples converted after this. */
 void converter_add_deferred_chain(struct converter *converter, const uint8_t *record);
 
+/* From now on samples come without their call chains. */
+void converter_skip_chains(struct converter *converter);
+
 /* What the kernel says about any record. Absent fields are ID_NONE, or time 0. */
 struct record_origin {
     uint64_t time;

@@ -22,6 +22,9 @@ void input_on_idle(struct input *input, void (*idle)(void *context), void *conte
 /* The usual case: flush `writer`. */
 void input_flush_on_idle(struct input *input, struct writer *writer);
 
+/* The caller reads no call chains, so samples may come without. It says so before the first record. */
+void input_skip_chains(struct input *input);
+
 /* Valid until the next call; NULL at the end. It may be REC_BORROWED. */
 const struct rec *input_next(struct input *input);
 

@@ -21,6 +21,7 @@ struct profile_options {
     bool in_time_order;   /* otherwise only each thread's flow is in order */
     bool allow_undecoded; /* takes any recording as it is, and does not comment on what it holds */
     bool without_names;   /* no symbols are read, unless --symbol needs them: an image is one function, "" */
+    bool without_stacks;  /* profile_stack() is not called */
     bool keep_all_code;   /* --dso and --symbol are left to the caller for samples too */
     bool expand_counters; /* each VALUE_COUNTER follows its sample as a sample of its own event */
 };

@@ -51,6 +51,11 @@ bool file_read_at(int fd, void *data, size_t size, uint64_t offset)
     return true;
 }
 
+void file_widen_pipe(int fd)
+{
+    fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
+}
+
 ssize_t file_read_some(int fd, void *data, size_t size)
 {
     return TEMP_FAILURE_RETRY(read(fd, data, size));
@@ -177,8 +182,7 @@ static bool sink_open(struct sink *sink)
     /* Neither is needed for a right result: some file systems have no modes, and pipe sizes are rationed. */
     if (sink->path && sink->is_private && S_ISREG(status.st_mode))
         fchmod(sink->fd, mode);
-    if (S_ISFIFO(status.st_mode))
-        fcntl(sink->fd, F_SETPIPE_SZ, PIPE_SIZE);
+    file_widen_pipe(sink->fd);
     return true;
 }
 

@@ -64,6 +64,20 @@ static inline void take_part(struct cursor *cursor, struct rec_sample *sample, s
     extend_part(sample, part, cursor_take_array(cursor, count, size), count * size);
 }
 
+void converter_skip_chains(struct converter *converter)
+{
+    converter->skips_chains = true;
+}
+
+static inline void read_chain(const struct converter *converter, struct cursor *cursor,
+                              struct rec_sample *sample)
+{
+    const uint64_t count = cursor_u64(cursor);
+    const void *chain = cursor_take_array(cursor, count, sizeof(uint64_t));
+    if (!converter->skips_chains)
+        extend_part(sample, &sample->chain, chain, count * sizeof(uint64_t));
+}
+
 void converter_add_deferred_chain(struct converter *converter, const uint8_t *record)
 {
     struct cursor body = cursor_over(record, record_header(record).size);
@@ -170,7 +184,7 @@ static void read_parts(struct converter *converter, const struct layout *layout,
     if (type & PERF_SAMPLE_READ)
         read_counters(converter, layout, cursor, sample);
     if (type & PERF_SAMPLE_CALLCHAIN)
-        take_part(cursor, sample, &sample->chain, cursor_u64(cursor), sizeof(uint64_t));
+        read_chain(converter, cursor, sample);
     if (layout->defers_chains)
         complete_chain(converter, sample);
     if (type & PERF_SAMPLE_RAW)
@@ -229,7 +243,7 @@ bool convert_sample(struct converter *converter, const uint8_t *record, bool len
     if (!layout->is_plain)
         read_parts(converter, layout, &cursor, lend, sample);
     else if (layout->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
-        take_part(&cursor, sample, &sample->chain, cursor_u64(&cursor), sizeof(uint64_t));
+        read_chain(converter, &cursor, sample);
     if (UNLIKELY(cursor.overrun))
         return err_set(err, "a sample is shorter than its fields");
     into->count += sample->head.size;

@@ -27,6 +27,7 @@ struct known_build_id {
 
 struct converter {
     uint32_t source;
+    bool skips_chains;
     VEC(struct layout) layouts; /* by event */
     const struct layout *first;
     size_t defined_count;

@@ -89,6 +89,11 @@ void importer_destroy(struct importer *importer)
     free(importer);
 }
 
+void importer_skip_chains(struct importer *importer)
+{
+    converter_skip_chains(importer->description.converter);
+}
+
 const struct err *importer_damage(const struct importer *importer)
 {
     return importer->damage.found ? &importer->damage.err : NULL;

@@ -16,6 +16,8 @@ struct importer *importer_create(struct feed *feed, const char *folder, struct p
                                  struct err *err);
 void importer_destroy(struct importer *importer);
 
+void importer_skip_chains(struct importer *importer);
+
 /* Appends the next records. False once it has given the end record. */
 bool importer_next(struct importer *importer, struct bytes *into);
 /* The first thing that was wrong with the input, or NULL. */

@@ -33,6 +33,7 @@ struct input {
     void *idle_context;
     VEC(char *) complaints;
     bool marked_damaged; /* the current input has an END_DAMAGED */
+    bool skips_chains;
 };
 
 static void opened_destroy(struct opened *opened)
@@ -65,6 +66,8 @@ static bool start_reading(struct input *input, struct opened *opened, const char
         opened_destroy(opened);
         return false;
     }
+    if (opened->importer && input->skips_chains)
+        importer_skip_chains(opened->importer);
     if (!feed->is_pipe)
         feed_close_file(feed); /* a tool may have thousands open */
     input->current = opened;
@@ -152,6 +155,13 @@ void input_on_idle(struct input *input, void (*idle)(void *context), void *conte
         input->current->feed.idle = idle;
         input->current->feed.idle_context = context;
     }
+}
+
+void input_skip_chains(struct input *input)
+{
+    input->skips_chains = true;
+    if (input->current->importer)
+        importer_skip_chains(input->current->importer);
 }
 
 static void flush_writer(void *writer)

@@ -19,6 +19,8 @@ static bool open_inputs(struct profile_state *state, struct err *err)
                   : input_open(options->paths, options->path_count, options->output_path, err);
         if (!input)
             return false;
+        if (options->without_stacks)
+            input_skip_chains(input);
         VEC_PUSH(state->inputs, input);
     }
     if (options->in_time_order)

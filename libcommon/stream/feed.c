@@ -34,8 +34,10 @@ static bool attach(struct feed *feed, struct err *err)
     if (isatty(feed->fd))
         return err_set(err, "it is a terminal; name a recording, or pipe one in");
     feed->is_pipe = !S_ISREG(status.st_mode) || lseek(feed->fd, 0, SEEK_CUR) != 0;
-    if (feed->is_pipe)
+    if (feed->is_pipe) {
+        file_widen_pipe(feed->fd);
         return true;
+    }
     feed->ended = feed->owns_file = true;
     if (!file_map(feed->fd, &feed->file, err))
         return false;

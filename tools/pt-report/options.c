@@ -167,6 +167,7 @@ static void finish(struct argp_state *state)
 
     profile->allow_undecoded = options->view == VIEW_STATS;
     profile->expand_counters = options->view != VIEW_STATS;
+    profile->without_stacks = !has_stacks;
     profile->keep_all_code = has_stacks || options->branch_stack || options->annotated;
     profile->without_names = options->view == VIEW_STATS ||
                              (has_rows && !has_stacks &&

@@ -3,7 +3,7 @@
 flat='perf report --stdio --no-children -g none -i'
 tree='perf report --stdio -i'
 compare 'fp: flat / perf report' 3 'pt-report fp.data' "$flat fp.data"
-compare 'fp: flat by pipe / perf report' 2 'cat fp.data | pt-report' "$flat fp.data"
+compare 'fp: flat by pipe / perf report' 2 'cat fp.data | pt-report' "$(by_pipe fp.data "$flat fp.data")"
 compare 'fp: tree / perf report' 5 'pt-report -g fp.data' "$tree fp.data"
 compare 'fp: srcline / perf report by symbol' 0.5 'pt-report --sort srcline fp.data' "$flat fp.data --sort sym"
 compare 'dwarf: tree / perf report' 8 'pt-report -g dwarf.data' "$tree dwarf.data"

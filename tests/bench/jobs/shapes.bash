@@ -16,13 +16,14 @@ for name in fp-10 processes threads cpus mappings remappings deep deep-dwarf; do
     tree="perf report --stdio --max-stack 1024 -i $name.data"
     script="perf script --max-stack 1024 -i $name.data"
     compare "$name: flat / perf report" 2 "pt-report $name.data" "$flat"
-    compare "$name: flat by pipe" 2 "cat $name.data | pt-report" "$flat"
+    compare "$name: flat by pipe" 2 "cat $name.data | pt-report" "$(by_pipe "$name.data" "$flat")"
     compare "$name: tree / perf report" 2 "pt-report -g $name.data" "$tree"
     compare "$name: tree by pipe" 2 "pt-capture -i $name.data | pt-report -g" "$tree"
     compare "$name: pt-symbolize / perf report" 2 "pt-symbolize $name.data" "$tree"
     compare "$name: pt-script / perf script" 2 "pt-script $name.data" "$script"
     compare "$name: folded / perf script" 2 "pt-export --to folded $name.data" "$script"
-    compare "$name: pt-sort / perf inject" 2 "pt-sort $name.data" "perf inject --build-ids -i $name.data -o /dev/null"
+    compare "$name: pt-sort / perf inject" 2 "pt-sort -o ${scratch:?}/ours $name.data" \
+        "perf inject --build-ids -i $name.data -o $scratch/theirs"
 done
 
 for name in pt-250-threads pt-32-cpus pt-mappings pt-deep; do
