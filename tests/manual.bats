@@ -19,7 +19,7 @@ examples() {
 
 @test "every page passes mandoc's lint" {
     need mandoc
-    run -0 mandoc -Tlint "$ROOT"/man/*
+    run -0 mandoc -Tlint "$ROOT"/man/*.[1-9]
     [[ -z $output ]]
 }
 
@@ -43,7 +43,7 @@ examples() {
 }
 
 @test "every page that a page refers to exists" {
-    cat "$ROOT"/man/* | sed 's/\\-/-/g' | grep -oE '^\.BR pt-[a-z-]+ \([0-9]\)' | sort -u >references
+    cat "$ROOT"/man/*.[1-9] | sed 's/\\-/-/g' | grep -oE '^\.BR pt-[a-z-]+ \([0-9]\)' | sort -u >references
     (($(wc -l <references) >= 8))
     while read -r _ name section; do
         ls "$ROOT/man/$name.${section//[()]/}"
@@ -53,7 +53,7 @@ examples() {
 @test "the examples of every page run" {
     local page script count=0
     use_examples
-    for page in "$ROOT"/man/*; do
+    for page in "$ROOT"/man/*.[1-9]; do
         examples "$page"
         for script in example.*; do
             [[ -e $script ]] || continue

@@ -16,7 +16,9 @@ void table_grow(struct table *table)
 {
     struct table old = *table;
     table->capacity = MAX(old.capacity * 2, TABLE_FIRST_CAPACITY);
-    table->slots = NEW_ARRAY(struct table_slot, table->capacity);
+    /* Fresh pages of calloc() would be read before they are written, and so fault twice. */
+    const size_t size = table->capacity * sizeof *table->slots;
+    table->slots = memset(mem_aligned(size), 0, size);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value.number)
             *table_probe(table, old.slots[i].a, old.slots[i].b) = old.slots[i];
