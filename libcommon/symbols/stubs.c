@@ -137,10 +137,12 @@ static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".ip
 
 bool binary_may_have_stubs(const struct binary *binary, uint64_t address)
 {
-    for (size_t i = 0; i < COUNT_OF(stub_sections); i++) {
-        const struct section *section = binary_section(binary, stub_sections[i]);
-        if (section && address - section->header.sh_addr < section->header.sh_size)
-            return true;
+    VEC_EACH (section, binary->sections) {
+        if (address - section->header.sh_addr >= section->header.sh_size)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(stub_sections); i++)
+            if (strcmp(section->name, stub_sections[i]) == 0)
+                return true;
     }
     return false;
 }

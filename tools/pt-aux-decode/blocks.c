@@ -183,10 +183,10 @@ static const uint8_t *fetch(struct blocks *blocks, const struct block_entry *blo
     return copy;
 }
 
-static bool classify(enum isa isa, uint64_t address, const uint8_t *bytes, size_t size,
+static bool classify(struct blocks *blocks, enum isa isa, uint64_t address, const uint8_t *bytes, size_t size,
                      struct instruction *instruction)
 {
-    return isa <= ISA_X86_16 ? x86_classify(isa, bytes, size, instruction)
+    return isa <= ISA_X86_16 ? x86_classify(&blocks->x86, isa, bytes, size, instruction)
                              : arm_classify(isa, address, bytes, size, instruction);
 }
 
@@ -213,9 +213,10 @@ void blocks_read(struct blocks *blocks, uint32_t index)
     uint64_t room = blocks->regions.at[block->region].range.end - block->address;
 
     struct instruction last = {0};
-    while (
-        block->count < BLOCK_MAX_INSTRUCTIONS && block->size < MIN(room, size) && !last.kind && !last.atom &&
-        classify(block->isa, block->address + block->size, bytes + block->size, size - block->size, &last)) {
+    while (block->count < BLOCK_MAX_INSTRUCTIONS && block->size < MIN(room, size) && !last.kind &&
+           !last.atom &&
+           classify(blocks, block->isa, block->address + block->size, bytes + block->size, size - block->size,
+                    &last)) {
         block->lengths |= (uint64_t)last.length << (4 * block->count++);
         block->size += last.length;
         block->kind = last.kind;

@@ -63,6 +63,7 @@ struct blocks {
     uint32_t first_entry;
     struct bytes definitions; /* records that the stream has yet to get */
     struct code_window window;
+    struct x86_cache x86;
 };
 
 void blocks_init(struct blocks *blocks, struct shared *shared, struct recording *recording,

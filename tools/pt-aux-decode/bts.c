@@ -150,8 +150,8 @@ static void remember(struct walker *walker, uint32_t start, uint32_t last, uint6
         uint32_t next =
             blocks->nodes.at[last].block.flags & BLOCK_INDIRECT ? NO_NODE : blocks_next(blocks, last, true);
         memo.next = blocks->nodes.at[next].state == NODE_FOREIGN ? NO_NODE : MEMO_FIELD(next);
-        if (!walker_memo(walker, memo.key)->key)
-            walker_remember(walker, &memo);
+        if (!memos_find(&walker->memos, start, (uint32_t)distance)->key)
+            memos_add(&walker->memos, &memo);
         return;
     }
 }
@@ -249,7 +249,7 @@ static void run_fast(struct decoder *decoder, const uint8_t *limit)
         uint64_t from = load_u64(at), to = load_u64(at + 8), distance = from - address;
         if (UNLIKELY(distance >= MEMO_REACH || !to || is_kernel(from ^ to)))
             break;
-        const struct memo *memo = walker_memo(walker, walker->node << 8 | (uint32_t)distance);
+        const struct memo *memo = memos_find(&walker->memos, walker->node, (uint32_t)distance);
         if (UNLIKELY(!memo->key))
             break;
         uint32_t next = views_node(&walker->views, &walker->blocks, to, isa_at(decoder, to));

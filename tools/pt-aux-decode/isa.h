@@ -25,8 +25,19 @@ struct instruction {
     int32_t displacement; /* of a direct branch, from the instruction's end */
 };
 
+enum {
+    X86_CACHE_BITS = 12
+};
+
+/* Short instructions that are no branch recur all over a program, and need decoding once. All zeros is empty.
+ */
+struct x86_cache {
+    uint64_t entries[1 << X86_CACHE_BITS]; /* up to 7 bytes of 64-bit code, above a byte with their count */
+};
+
 /* False if the bytes are no instruction, or too few. */
-bool x86_classify(enum isa isa, const uint8_t *bytes, size_t size, struct instruction *instruction);
+bool x86_classify(struct x86_cache *cache, enum isa isa, const uint8_t *bytes, size_t size,
+                  struct instruction *instruction);
 /* On entry, `instruction` describes the one before, or is all zeros. */
 bool arm_classify(enum isa isa, uint64_t address, const uint8_t *bytes, size_t size,
                   struct instruction *instruction);

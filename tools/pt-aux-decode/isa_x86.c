@@ -1,6 +1,8 @@
 /* x86 instructions by the classes of the Intel SDM, volume 3, "Change of Flow Instruction (COFI) Tracing". */
 #include "isa.h"
 
+#include "base/cursor.h"
+
 #include <Zydis/Decoder.h>
 
 static enum block_kind kind_of(const ZydisDecodedInstruction *decoded)
@@ -38,7 +40,7 @@ static enum block_kind kind_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
-bool x86_classify(enum isa isa, const uint8_t *bytes, size_t size, struct instruction *instruction)
+static bool decode(enum isa isa, const uint8_t *bytes, size_t size, struct instruction *instruction)
 {
     static const struct {
         ZydisMachineMode mode;
@@ -66,5 +68,31 @@ bool x86_classify(enum isa isa, const uint8_t *bytes, size_t size, struct instru
         instruction->displacement = (int32_t)decoded.raw.imm[0].value.s;
     else
         instruction->flags = BLOCK_INDIRECT;
+    return true;
+}
+
+static uint64_t cache_entry(uint64_t code, uint8_t length)
+{
+    return (code & ((UINT64_C(1) << 8 * length) - 1)) << 8 | length;
+}
+
+bool x86_classify(struct x86_cache *cache, enum isa isa, const uint8_t *bytes, size_t size,
+                  struct instruction *instruction)
+{
+    if (isa != ISA_X86_64 || size < sizeof(uint64_t))
+        return decode(isa, bytes, size, instruction);
+    /* The length is not known yet, so the place goes by four bytes. No instruction is the start of another.
+     */
+    const uint64_t code = load_u64(bytes);
+    uint64_t *entry = &cache->entries[((uint32_t)code * 0x9e3779b1U) >> (32 - X86_CACHE_BITS)];
+    const uint8_t length = (uint8_t)*entry;
+    if (length && *entry == cache_entry(code, length)) {
+        *instruction = (struct instruction){.length = length, .kind = BLOCK_PLAIN, .target_isa = ISA_X86_64};
+        return true;
+    }
+    if (!decode(isa, bytes, size, instruction))
+        return false;
+    if (instruction->kind == BLOCK_PLAIN && instruction->length < sizeof code)
+        *entry = cache_entry(code, instruction->length);
     return true;
 }

@@ -5,9 +5,7 @@
 #include "walker.h"
 
 enum {
-    FIRST_MEMO_BITS = 10,
-    FEW_MEMOS = 256 * 1024, /* up to here the table grows fourfold, since fresh memory is slow */
-    HOT = 2,                /* most paths of cold code never run again, and are cheaper as single steps */
+    HOT = 2, /* most paths of cold code never run again, and are cheaper as single steps */
 };
 
 struct path {
@@ -18,35 +16,12 @@ struct path {
     bool is_endless, carries_on;
 };
 
-static void allocate_memos(struct walker *walker, uint32_t bits)
-{
-    size_t size = sizeof(struct memo) << bits;
-    walker->memos = memset(mem_aligned(size), 0, size);
-    walker->memo_shift = 32 - bits;
-    walker->memo_mask = (1U << bits) - 1;
-}
-
 void walker_clear_memos(struct walker *walker)
 {
-    free(walker->memos);
-    allocate_memos(walker, FIRST_MEMO_BITS);
-    walker->memo_count = 0;
+    memos_deinit(&walker->memos);
+    memos_init(&walker->memos);
     walker->calls.count = 0;
     VEC_RESERVE(walker->calls, PATH_MAX_CALLS);
-}
-
-void walker_remember(struct walker *walker, const struct memo *memo)
-{
-    if (++walker->memo_count > walker->memo_mask / 2) {
-        struct memo *old = walker->memos;
-        uint32_t old_mask = walker->memo_mask;
-        allocate_memos(walker, 32 - walker->memo_shift + (walker->memo_count < FEW_MEMOS ? 2 : 1));
-        for (uint32_t i = 0; i <= old_mask; i++)
-            if (old[i].key)
-                *walker_memo(walker, old[i].key) = old[i];
-        free(old);
-    }
-    *walker_memo(walker, memo->key) = *memo;
 }
 
 static bool has_decision(const struct memo *memo)
@@ -151,7 +126,8 @@ struct memo walker_walk_path(struct walker *walker, uint32_t decisions)
     if (walker->blocks.nodes.at[asked].state != NODE_READY && !walker_block(walker))
         return (struct memo){.rest = NO_DECISIONS, .stop = STOP_FAILED};
     uint32_t key = walker->node << 8 | decisions;
-    const struct memo *known = asked != walker->node ? walker_memo(walker, key) : NULL;
+    const struct memo *known =
+        asked != walker->node ? memos_find(&walker->memos, walker->node, decisions) : NULL;
     if (known && known->key) {
         walker_put(walker, known->number);
         return *known;
@@ -182,7 +158,7 @@ struct memo walker_walk_path(struct walker *walker, uint32_t decisions)
         path.memo.number = MEMO_FIELD(
             path.count == 1 ? path.steps[0] : blocks_define_path(&walker->blocks, path.steps, path.count));
         walker->calls.count += path.memo.call_count;
-        walker_remember(walker, &path.memo);
+        memos_add(&walker->memos, &path.memo);
         walker_put(walker, path.memo.number);
     }
     if (path.memo.stop != STOP_FAILED)

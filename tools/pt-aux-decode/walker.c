@@ -23,13 +23,13 @@ void walker_deinit(struct walker *walker)
 {
     blocks_deinit(&walker->blocks);
     views_deinit(&walker->views);
-    free(walker->memos);
+    memos_deinit(&walker->memos);
     VEC_FREE(walker->calls);
 }
 
 bool walker_is_full(const struct walker *walker)
 {
-    return walker->blocks.by_address.count > FULL_NODES || walker->memo_count > FULL_MEMOS ||
+    return walker->blocks.by_address.count > FULL_NODES || walker->memos.count > FULL_MEMOS ||
            walker->views.all.count + walker->views.placement_count > FULL_VIEWS;
 }
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "memos.h"
 #include "view.h"
 
 /* Which branches take a decision from the trace. */
@@ -42,23 +43,11 @@ enum {
     RETURN_STACK_KEPT = 128, /* hardware keeps 64 at most */
 };
 
-/* What happened the last time that a node met these decisions. */
-struct memo {
-    uint32_t key;      /* node << 8 | decisions; 0 if free */
-    uint32_t rest : 8; /* the decisions left over */
-    uint32_t next : 24;
-    uint32_t stop : 8; /* enum path_stop */
-    uint32_t number : 24;
-    uint32_t call_count : 8; /* of the calls that it leaves open */
-    uint32_t calls : 24;     /* where in the walker's `calls` they start */
-};
-
 struct walker {
     uint32_t node; /* NO_NODE while tracing is off, in a gap, or waiting for a target */
     uint32_t depth;
     uint32_t *item, *item_limit; /* where the next item goes in the job's output; NULL if no batch is open */
-    struct memo *memos;
-    uint32_t memo_shift, memo_mask, memo_count;
+    struct memos memos;
     VEC(uint32_t) calls; /* the nodes that open calls return to; PATH_MAX_CALLS can be read from any start */
     uint64_t time;
     uint64_t batch_time; /* as far as the batch has said */
@@ -252,7 +241,6 @@ static inline bool lap_repeats(struct lap *lap, uint32_t node)
 /* paths.c: many blocks at a time */
 
 void walker_clear_memos(struct walker *walker);
-void walker_remember(struct walker *walker, const struct memo *memo);
 /* Walks and writes one path block by block, and remembers it once it has repeated. */
 struct memo walker_walk_path(struct walker *walker, uint32_t decisions);
 /* Writes the gap for a return without a call, or for an endless loop. Return WALK_FAILED. */
@@ -261,13 +249,6 @@ enum walk walker_endless(struct walker *walker);
 
 /* For a memo's fields of 24 bits, which hold any node and any path's number. */
 #define MEMO_FIELD(value) ((value) & (NODE_LIMIT - 1U))
-
-static inline struct memo *walker_memo(const struct walker *walker, uint32_t key)
-{
-    for (uint32_t index = (key * 0x9e3779b1U) >> walker->memo_shift;; index = (index + 1) & walker->memo_mask)
-        if (LIKELY(walker->memos[index].key == key) || !walker->memos[index].key)
-            return &walker->memos[index];
-}
 
 /*
  * Uses up to DECISIONS_AT_ONCE decisions, and leaves in `decisions` those that come after a branch that needs
@@ -279,7 +260,7 @@ static inline __attribute__((always_inline)) enum walk walker_follow(struct walk
     struct lap lap = {0};
     struct memo fresh;
     for (uint32_t left = *decisions;;) {
-        const struct memo *memo = walker_memo(walker, walker->node << 8 | left);
+        const struct memo *memo = memos_find(&walker->memos, walker->node, left);
         if (LIKELY(memo->key)) {
             walker_put(walker, memo->number);
         } else {
