@@ -61,6 +61,16 @@ expect_probes() {
     expect_probes 'main;probe 1' 'main;coroutines;probe 20' 'ping;probe 60' 'pong;probe 60'
 }
 
+@test "a preempted goroutine does not become the caller of the next one" {
+    need go
+    go build -o goroutines "$ROOT/tests/programs/goroutines.go"
+    GOMAXPROCS=2 flow_of ./goroutines
+    pt-export --to folded -o stacks flow.pt
+    grep -q asyncPreempt stacks
+    # Only the rest of the function that a goroutine resumes in can be misplaced.
+    awk '/ping/ && /pong/ { mixed += $NF } /p[io]ng/ { all += $NF } END { print mixed, all; exit !(100 * mixed < all) }' stacks
+}
+
 @test "retpolines and return thunks are seen through" {
     [[ $(uname -m) == x86_64 ]] || skip "needs x86-64"
     need gcc

@@ -248,7 +248,13 @@ static void return_to(struct callstack *stack, const struct site *site)
     }
     leave_part(stack);
     top = top_of(stack);
-    if (top->flags & CALL_SIGNAL && !matches(top, site, MATCH_RETURN)) {
+    /*
+     * A handler returns to a trampoline, which never returns. Go's handler makes the thread call a function
+     * that looks like another handler, and that returns into whichever goroutine runs next.
+     */
+    if (top->flags & CALL_SIGNAL && !(top->state & FRAME_TRAMPOLINE) && !matches(top, site, MATCH_RETURN)) {
+        if (resume_parked(stack, site))
+            return;
         replace(stack, site);
         top_of(stack)->state |= FRAME_TRAMPOLINE;
         return;
