@@ -105,6 +105,7 @@ static void run_first_task(struct worker *worker)
     pool->first_waiting = task->next_waiting;
     struct walker *walker = ready_walker(worker, task);
     pthread_mutex_unlock(&pool->lock);
+    VEC_RESERVE(task->job.data, 1); /* a job of nothing but loss has bytes to point at too */
     if (pool->shared->dump)
         task->job.format->dump(&task->job);
     else
