@@ -277,9 +277,12 @@ load emulate
 }
 
 @test "a QEMU that is missing, too old or without plugins is named, with the remedy" {
-    mkdir bin
+    # Away from any QEMU that `make qemu` has built.
+    mkdir -p bin lib/pt-tools
+    cp "$PT_BUILD/bin/pt-capture" bin
+    cp "$PT_BUILD"/lib/pt-tools/*.so lib/pt-tools
     refused() {
-        run -1 env PATH="$PWD/bin" "$PT_BUILD/bin/pt-capture" --emulate -o trace.pt -- ./emulated
+        run -1 env PATH="$PWD/bin" bin/pt-capture --emulate -o trace.pt -- ./emulated
         [[ $output == *"$1"* && ! -e trace.pt ]]
     }
     fake() {

@@ -7,8 +7,11 @@ load export
 FLAMEGRAPH_PL=/usr/share/perl5/Devel/NYTProf/flamegraph.pl
 
 flamegraph_pl() {
-    [[ -e $FLAMEGRAPH_PL ]] || skip "needs flamegraph.pl from libdevel-nytprof-perl"
     perl "$FLAMEGRAPH_PL" --minwidth 0 "$@"
+}
+
+need_flamegraph_pl() {
+    [[ -e $FLAMEGRAPH_PL ]] || skip "needs flamegraph.pl from libdevel-nytprof-perl"
 }
 
 browse() {
@@ -81,6 +84,7 @@ END
 }
 
 @test "folded: flamegraph.pl reads all the weight of a trace" {
+    need_flamegraph_pl
     example_flow 3 flow.pt
     pt-export --to folded -o folded flow.pt
     total=$(stat_of instructions flow.pt)
@@ -92,6 +96,7 @@ END
 }
 
 @test "folded: hostile names, and names that end in a number, are one frame to flamegraph.pl" {
+    need_flamegraph_pl
     hostile h.pt
     shown=${HOSTILE_SHOWN//;/\\x3b}
     same "$(pt-export --to folded h.pt)" "$shown;main;$shown 7"

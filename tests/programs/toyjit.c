@@ -19,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -42,7 +43,8 @@ struct jit {
 static uint64_t now(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(clock, &time);
+    /* Under a QEMU with a vDSO, that would be more code in no file. */
+    syscall(SYS_clock_gettime, clock, &time);
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
