@@ -7,6 +7,8 @@ record() {
     need perf
     need_sampling
     program sorter
+    # Recent kernels refuse perf's call chains to other users unless it leaves the kernel's out.
+    ((EUID == 0)) || set -- "$@" --user-callchains
     perf record -q -N --no-bpf-event -e cpu-clock -F 2000 -o "$@" -- sh -c './sorter 2 300000 >/dev/null'
 }
 

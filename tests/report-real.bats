@@ -64,7 +64,7 @@ line_of() {
     need_sampling
     need perf
     program hot -O0
-    perf record -q -N -e cpu-clock:u -g -o perf.data -- ./hot 100000000
+    perf record -q -N -e cpu-clock:u -g --user-callchains -o perf.data -- ./hot 100000000
     same "$(our_rows sym perf.data | grep -w ^leaf)" "$(perf_rows sym perf.data | grep -w ^leaf)"
     same "$(columns sym --children --percent-limit 50 --dso hot perf.data | tr -d ';' | xargs -n1 | sort | xargs)" \
         'leaf main work'

@@ -182,7 +182,7 @@ flow() {
 	int main(void) { while (clock() < CLOCKS_PER_SEC / 5) work(); return 0; }
 	END
     cc -g -fno-omit-frame-pointer -o spin spin.c
-    perf record -q -N -e cpu-clock:u -F 2000 -g --sample-cpu -- ./spin
+    perf record -q -N -e cpu-clock:u -F 2000 -g --user-callchains --sample-cpu -- ./spin
     for options in "--max-stack 3" -G "-G --ns -F comm,pid,tid,cpu,misc,time,period,event,ip,sym,dso"; do
         # shellcheck disable=SC2086
         perf script --symbols leaf $options >expected && pt-script --symbol leaf $options perf.data >actual

@@ -86,7 +86,7 @@ WHOLE='^leaf middle outer main( [^ ]+)+ _start$'
     program layers
     local method
     for method in fp dwarf; do
-        perf record -q -N -e cpu-clock:u -F 2000 --call-graph $method -o perf.data ./layers
+        perf record -q -N -e cpu-clock:u -F 2000 --call-graph $method --user-callchains -o perf.data ./layers
         # Outside the program, perf 6.1 takes PLT stubs for _init, and loses the stack in the dynamic linker.
         perf script --no-inline -F tid,ip,sym | chains | grep '^leaf' >theirs
         pt-script -F tid,ip,sym perf.data | chains | grep '^leaf' >ours

@@ -20,6 +20,17 @@ emulate() {
     record "$1" pt-capture --emulate -o "$1.data" -- "${@:2}"
 }
 
+# traced NAME OPTION... -- COMMAND...: by mktrace, whose options they are; without it, by emulation.
+traced() {
+    if [[ -x $SHARED/tools/mktrace/mktrace ]]; then
+        record "$1" "$SHARED/tools/mktrace/mktrace" -o "$1.data" "${@:2}"
+    else
+        local name=$1
+        while [[ $1 != -- ]]; do shift; done
+        emulate "$name" "${@:2}"
+    fi
+}
+
 # sample NAME OPTION... -- COMMAND...: in perf's own format where there is a perf to compare with.
 sample() {
     if command -v perf >/dev/null; then
@@ -54,7 +65,7 @@ for _ in range(3):
     emulate pt-xz xz -3 -c text
     emulate pt-threads ./sorter 6 100000
     emulate etm ./sorter-arm64 2 200000
-    sample fp -e cpu-clock -F 50000 -g -- ./sorter 2 30000000
+    sample fp -e cpu-clock -F 50000 -g -- sh -c "$FP_COMMAND"
     sample dwarf -e cpu-clock -F 8000 --call-graph dwarf -- /usr/bin/python3 -c "$python" 600000
     sample tracepoints -m 4096 -e kmem:kmalloc,kmem:kfree,raw_syscalls:sys_enter -- \
         find /usr/share /usr/include -type f -size +1
@@ -62,4 +73,11 @@ for _ in range(3):
         node --perf-prof --expose-gc --no-logfile-per-isolate --logfile=/dev/null -e "$short_lived"
 }
 
-if [[ -x $SHARED/tools/mkbench ]]; then shared_recordings; else own_recordings; fi
+# FP_COMMAND is what fp.data records.
+if [[ -x $SHARED/tools/mkbench ]]; then
+    FP_COMMAND='./sortwords 2 5000000'
+    shared_recordings
+else
+    FP_COMMAND='./sorter 2 30000000'
+    own_recordings
+fi

@@ -4,12 +4,7 @@
 
 # shape_samples NAME ARGUMENT...: of `perf record`.
 shape_samples() {
-    [[ -s $1.data ]] || { perf record -q -N -m 2048 -o "$1.part" "${@:2}" >/dev/null && mv "$1.part" "$1.data"; }
-}
-
-# shape_trace NAME ARGUMENT...: of mktrace.
-shape_trace() {
-    [[ -s $1.data.truth ]] || "$SHARED/tools/mktrace/mktrace" -o "$1.data" "${@:2}" >/dev/null
+    sample "$1" -m 2048 "${@:2}"
 }
 
 # shape_emulated NAME ARGUMENT...: of ./shapes. perf cannot read these.
@@ -18,7 +13,7 @@ shape_emulated() {
 }
 
 shape_samples tiny -e cpu-clock:u -g -- ./shapes deep 0 2000
-shape_samples fp-10 -e cpu-clock -F 50000 -g -- bash -c 'for _ in {1..10}; do ./sortwords 2 5000000; done'
+shape_samples fp-10 -e cpu-clock -F 50000 -g -- bash -c "for _ in {1..10}; do $FP_COMMAND; done"
 shape_samples processes -e cpu-clock -F 50000 -g -- ./shapes processes 2000 100
 shape_samples threads -e cpu-clock -F 50000 -g --sample-cpu -- ./shapes threads 500 3000
 shape_samples mappings -e cpu-clock -F 50000 -g -- ./shapes mappings 50000 15
@@ -27,11 +22,11 @@ shape_samples deep-dwarf -e cpu-clock -F 4000 --call-graph dwarf,49152 -- ./shap
 [[ -s cpus.data ]] || python3 "$ROOT/tests/bench/deal-cpus.py" threads.data cpus.data 64
 
 # mktrace follows one process, 256 threads, 32 CPUs and 1,024 mappings at most.
-shape_trace pt-tiny -- /bin/true
-shape_trace pt-250-threads -- ./shapes threads 250 20
-shape_trace pt-32-cpus --cpus 32 --slice 100000 -- ./shapes threads 250 20
-shape_trace pt-mappings -- ./shapes mappings 1000 4
-shape_trace pt-deep -- ./shapes deep 1000 100
+traced pt-tiny -- /bin/true
+traced pt-250-threads -- ./shapes threads 250 20
+traced pt-32-cpus --cpus 32 --slice 100000 -- ./shapes threads 250 20
+traced pt-mappings -- ./shapes mappings 1000 4
+traced pt-deep -- ./shapes deep 1000 100
 for size in 1 10; do
     shape_emulated "emulated-processes-$size" forks $((200 * size)) 2
     shape_emulated "emulated-threads-$size" threads $((50 * size)) 10
@@ -39,4 +34,5 @@ for size in 1 10; do
     shape_emulated "emulated-remappings-$size" remappings $((2000 * size)) 1
 done
 # The kernel stops a chain at 127 frames, so deeper ones come from a trace.
-[[ -s deep.data ]] || perf inject --itrace=i10000ig1024 --strip -i pt-deep.data -o deep.data
+[[ -s deep.data ]] || perf inject --itrace=i10000ig1024 --strip -i pt-deep.data -o deep.data ||
+    pt-aux-decode --itrace=i10000ig1024 pt-deep.data | pt-export --to perf-data -o deep.data

@@ -10,7 +10,7 @@ done
 
 # other NAME COMMAND...: the same for a further program. clang runs more distinct code than any of the above.
 other() {
-    [[ -s $1.data.truth ]] || "$SHARED/tools/mktrace/mktrace" -o "$1.data" -- "${@:2}" >/dev/null 2>&1 || true
+    traced "$1" -- "${@:2}"
     compare "$1: report / ipt-count" 4 "pt-aux-decode $1.data | pt-report" "./ipt-count $1.data"
 }
 # shellcheck disable=SC2016
