@@ -23,7 +23,7 @@ teardown() {
 
 # capture [OPTION]... -- COMMAND...
 capture() {
-    pt-capture -q -e cpu-clock -F 2000 "$@"
+    pt-capture -q -e "cpu-clock$( ((EUID == 0)) || echo :u)" -F 2000 "$@"
 }
 
 # record WORD...: samples the test JIT into app.pt.
