@@ -122,3 +122,16 @@ reports_as_whole() {
 	-i trace.bin --image trace.bin@0xfffffffffffffffe|within the address space
 	END
 }
+
+@test "ETMv3: exceptions that cancel more than ran do no harm" {
+    # b . at 0x1000. The trace starts there, takes the branch, and has a hundred cancels that lead back to it.
+    printf '\xfe\xff\xff\xea' >code
+    {
+        printf '\0\0\0\0\0\x80\x08\x00\x00\x10\x00\x00\x84'
+        printf '\x81\x90\x80\x80\x48\x20%.0s' {1..100}
+        printf '\x84\x84\x84'
+    } >trace
+    pt-capture -i trace --raw cs_etm --unformatted --unit ETMIDR=0x410cf250,ETMCR=0,ETMCCER=0 --image code@0x1000 |
+        pt-aux-decode >flow.pt
+    same "$(stat_of instructions flow.pt) $(stat_of gaps flow.pt)" '3 0'
+}

@@ -111,3 +111,11 @@ WHOLE='^leaf middle outer main( [^ ]+)+ _start$'
     run -0 unit stacks
     [[ $output == *"cannot unwind the copied stacks of another architecture"* ]]
 }
+
+@test "an unwind table that names a register which does not exist is not used" {
+    cc -O1 -fno-omit-frame-pointer -o odd -xc - <<<'int main(void) {
+        __asm__(".cfi_register 3, 100000000");
+        for (volatile int i = 0; i < 100000000; i++) {} }'
+    sample app.pt --call-graph dwarf -- ./odd
+    pt-export --to folded app.pt | grep -cE '[^;]*;main [0-9]+$'
+}

@@ -10,6 +10,8 @@ enum {
     ENCODING_BASE = 0x70,
     CIE_IS_SIGNAL = 1 << 8, /* beside the encoding */
     CIE_IS_KNOWN = 1 << 9,
+    CIE_HAS_DATA = 1 << 10, /* it and its entries have augmentation data, after its size */
+    OPCODE_LOW_BITS = 0x3f,
 };
 
 /* A cursor that knows the address of what it reads. */
@@ -18,6 +20,7 @@ struct frame_reader {
     const uint8_t *base;
     uint64_t address; /* of `base` */
     bool is_64;
+    uint64_t return_column; /* of the CIE that was read */
 };
 
 static uint64_t read_number(struct frame_reader *reader, uint8_t encoding)
@@ -57,7 +60,7 @@ static uint64_t read_pointer(struct frame_reader *reader, uint8_t encoding)
     return reader->is_64 ? value : (uint32_t)value;
 }
 
-/* What the entries that use a CIE need of it, or 0. */
+/* What the entries that use a CIE need of it, or 0. Leaves the cursor at its instructions. */
 static uint32_t read_cie(struct frame_reader *reader)
 {
     struct cursor *cursor = &reader->cursor;
@@ -65,24 +68,25 @@ static uint32_t read_cie(struct frame_reader *reader)
     const char *augmentation = cursor_string(cursor);
     cursor_leb(cursor, false); /* code alignment */
     cursor_leb(cursor, true);  /* data alignment */
-    if (version == 1)          /* return address column */
-        cursor_u8(cursor);
-    else
-        cursor_leb(cursor, false);
+    reader->return_column = version == 1 ? cursor_u8(cursor) : cursor_leb(cursor, false);
+    if (cursor->overrun)
+        return 0;
+    if (*augmentation != 'z')
+        return *augmentation ? 0 : DW_EH_PE_absptr | CIE_IS_KNOWN;
 
-    uint32_t encoding = DW_EH_PE_absptr, flags = CIE_IS_KNOWN;
-    for (const char *letter = augmentation; *augmentation == 'z' && *letter; letter++)
-        if (*letter == 'z')
-            cursor_leb(cursor, false);
-        else if (*letter == 'L')
-            cursor_u8(cursor);
+    struct frame_reader data = *reader;
+    data.cursor = cursor_part(cursor, cursor_leb(cursor, false));
+    uint32_t encoding = DW_EH_PE_absptr, flags = CIE_IS_KNOWN | CIE_HAS_DATA;
+    for (const char *letter = augmentation; *letter; letter++)
+        if (*letter == 'L')
+            cursor_u8(&data.cursor);
         else if (*letter == 'P')
-            read_number(reader, cursor_u8(cursor));
+            read_number(&data, cursor_u8(&data.cursor));
         else if (*letter == 'R')
-            encoding = cursor_u8(cursor);
+            encoding = cursor_u8(&data.cursor);
         else if (*letter == 'S')
             flags |= CIE_IS_SIGNAL;
-    return cursor->overrun ? 0 : encoding | flags;
+    return cursor->overrun || data.cursor.overrun ? 0 : encoding | flags;
 }
 
 static void read_fde(struct frames *frames, struct frame_reader *reader, uint32_t cie, uint64_t offset)
@@ -95,15 +99,27 @@ static void read_fde(struct frames *frames, struct frame_reader *reader, uint32_
                                 .number = offset});
 }
 
+/* Reads what follows the length of the CIE or FDE at `offset`. */
+static struct frame_reader reader_at(const struct frames *frames, uint64_t offset)
+{
+    struct cursor rest = frames->section;
+    cursor_take(&rest, offset);
+    return (struct frame_reader){.cursor = cursor_part(&rest, cursor_u32(&rest)),
+                                 .base = frames->section.at,
+                                 .address = frames->address,
+                                 .is_64 = frames->is_64};
+}
+
 struct frames *frames_create(struct cursor section, uint64_t address, bool is_64)
 {
     struct frames *frames = NEW(struct frames);
-    *frames = (struct frames){.section = section, .address = address};
+    *frames = (struct frames){.section = section, .address = address, .is_64 = is_64};
     struct table cies = {0};
     for (struct cursor rest = section; cursor_left(&rest);) {
         uint64_t offset = (uint64_t)(rest.at - section.at);
         uint32_t length = cursor_u32(&rest);
-        struct frame_reader reader = {cursor_part(&rest, length), section.at, address, is_64};
+        struct frame_reader reader = reader_at(frames, offset);
+        cursor_take(&rest, length);
         if (!length || rest.overrun)
             break;
         uint32_t to_cie = cursor_u32(&reader.cursor), cie;
@@ -115,6 +131,73 @@ struct frames *frames_create(struct cursor section, uint64_t address, bool is_64
     table_deinit(&cies);
     ranges_sort(&frames->entries);
     return frames;
+}
+
+/*
+ * The operands of a call frame instruction, by DWARF 5 section 6.4.2: a LEB128 number, a register that is
+ * copied, a block, a pointer, or so many bytes.
+ */
+static const char *operands_of(uint8_t opcode)
+{
+    static const char *const operands[OPCODE_LOW_BITS + 1] = {
+        [DW_CFA_set_loc] = "p",
+        [DW_CFA_advance_loc1] = "1",
+        [DW_CFA_advance_loc2] = "2",
+        [DW_CFA_advance_loc4] = "4",
+        [DW_CFA_offset_extended] = "nn",
+        [DW_CFA_restore_extended] = "n",
+        [DW_CFA_undefined] = "n",
+        [DW_CFA_same_value] = "n",
+        [DW_CFA_register] = "nr",
+        [DW_CFA_def_cfa] = "nn",
+        [DW_CFA_def_cfa_register] = "n",
+        [DW_CFA_def_cfa_offset] = "n",
+        [DW_CFA_def_cfa_expression] = "b",
+        [DW_CFA_expression] = "nb",
+        [DW_CFA_offset_extended_sf] = "nn",
+        [DW_CFA_def_cfa_sf] = "nn",
+        [DW_CFA_def_cfa_offset_sf] = "n",
+        [DW_CFA_val_offset] = "nn",
+        [DW_CFA_val_offset_sf] = "nn",
+        [DW_CFA_val_expression] = "nb",
+        [DW_CFA_GNU_args_size] = "n",
+        [DW_CFA_GNU_negative_offset_extended] = "nn",
+    };
+    if (opcode <= OPCODE_LOW_BITS)
+        return operands[opcode] ?: "";
+    return (opcode & ~OPCODE_LOW_BITS) == DW_CFA_offset ? "n" : "";
+}
+
+static bool copies_within(struct frame_reader *reader, uint8_t encoding, uint64_t limit)
+{
+    struct cursor *cursor = &reader->cursor;
+    while (cursor_left(cursor) && !cursor->overrun)
+        for (const char *operand = operands_of(cursor_u8(cursor)); *operand; operand++)
+            if (*operand == 'n')
+                cursor_leb(cursor, false);
+            else if (*operand == 'b')
+                cursor_take(cursor, cursor_leb(cursor, false));
+            else if (*operand == 'p')
+                read_number(reader, encoding);
+            else if (*operand != 'r')
+                cursor_take(cursor, (size_t)(*operand - '0'));
+            else if (cursor_leb(cursor, false) >= limit)
+                return false;
+    return !cursor->overrun;
+}
+
+bool frames_entry_is_within(const struct frames *frames, const struct range *entry, uint64_t limit)
+{
+    struct frame_reader fde = reader_at(frames, entry->number);
+    struct frame_reader cie = reader_at(frames, entry->number + sizeof(uint32_t) - cursor_u32(&fde.cursor));
+    cursor_u32(&cie.cursor);
+    const uint32_t traits = read_cie(&cie);
+    read_number(&fde, (uint8_t)traits); /* start */
+    read_number(&fde, (uint8_t)traits); /* size */
+    if (traits & CIE_HAS_DATA)
+        cursor_take(&fde.cursor, cursor_leb(&fde.cursor, false));
+    return cie.return_column < limit && copies_within(&cie, (uint8_t)traits, limit) &&
+           copies_within(&fde, (uint8_t)traits, limit);
 }
 
 void frames_destroy(struct frames *frames)
@@ -165,7 +248,8 @@ static uint64_t address_from_header(const struct binary *binary, bool is_64)
     if (!binary_program_header(binary, PT_GNU_EH_FRAME, &header))
         return UINT64_MAX;
     struct cursor cursor = binary_at(binary, header.p_vaddr);
-    struct frame_reader reader = {cursor, cursor.at, header.p_vaddr, is_64};
+    struct frame_reader reader = {
+        .cursor = cursor, .base = cursor.at, .address = header.p_vaddr, .is_64 = is_64};
     const uint8_t *start = cursor_take(&reader.cursor, 4); /* the version, and three encodings */
     return start ? read_pointer(&reader, start[1]) : UINT64_MAX;
 }

@@ -155,7 +155,9 @@ void rule_find(struct rule_finder *finder, struct frames *frames, uint64_t addre
     *finder = (struct rule_finder){finder->space, frames, ranges_find(&frames->entries, address),
                                    .address = address};
     unw_cursor_t cursor;
-    if (!finder->space || !finder->entry || unw_init_remote(&cursor, finder->space, finder) < 0)
+    /* libunwind uses some register numbers as indexes without a check. */
+    if (!finder->space || !finder->entry || !frames_entry_is_within(frames, finder->entry, REGISTER_COUNT) ||
+        unw_init_remote(&cursor, finder->space, finder) < 0)
         return;
     int result = unw_step(&cursor);
     if (result == 0)

@@ -24,6 +24,7 @@ struct opencsd_decoder {
     uint64_t reached;      /* instructions before this have run, though the walker lags by part of a block */
     bool is_astray;        /* OpenCSD misread an instruction, and has not had an address since */
     bool was_synced;
+    bool has_cancelled; /* the last packet of ETMv3 cancelled an instruction */
 
     uint64_t code_address;
     size_t code_size;
@@ -228,6 +229,23 @@ static void on_packet(const void *context, ocsd_datapath_op_t operation, ocsd_tr
         job_dump_bytes(decoder->job, decoder->trace->position + index, bytes, size, "%s", text);
 }
 
+/*
+ * Sees each ETMv3 packet just before the decoder does. Of two cancels in a row the second has nothing to
+ * cancel, but OpenCSD would count its list of elements below zero and write outside it.
+ */
+static void drop_second_cancel(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
+                               const void *data, uint32_t size, const uint8_t *bytes)
+{
+    (void)index, (void)size, (void)bytes;
+    struct opencsd_decoder *decoder = (struct opencsd_decoder *)context;
+    ocsd_etmv3_pkt *packet = (ocsd_etmv3_pkt *)data;
+    bool cancels =
+        operation == OCSD_OP_DATA && packet->type == ETM3_PKT_BRANCH_ADDRESS && packet->exception.bits.cancel;
+    if (cancels && decoder->has_cancelled)
+        packet->exception.bits.cancel = 0;
+    decoder->has_cancelled = cancels;
+}
+
 static bool add_decoder(dcd_tree_handle_t tree, const struct rec_etm_unit *unit, int flags, uint8_t *id)
 {
 #define REGISTERS                                                                                            \
@@ -262,6 +280,9 @@ static bool create_tree(struct opencsd_decoder *decoder, bool is_dump)
         good = ocsd_dt_set_gen_elem_outfn(tree, on_element, decoder) == OCSD_OK &&
                ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code, decoder) ==
                    OCSD_OK;
+    if (good && !is_dump && decoder->unit->protocol == ETM_V3)
+        good = ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, drop_second_cancel, decoder) ==
+               OCSD_OK;
     pthread_mutex_unlock(&opencsd_lock);
     return good;
 }
