@@ -221,3 +221,13 @@ flow() {
     pt-capture -e cpu-clock -F 100 -- timeout 60 sh -c 'until [ -e seen ]; do :; done' |
         pt-script -F tid | { read -r && touch seen && cat >/dev/null; }
 }
+
+@test "a print format that crashes libtraceevent leaves the fields" {
+    for expression in '__print_symbolic(REC->nosuch, {1, "A"})' '__print_flags(REC->nosuch, "|", {1, "A"})'; do
+        printf '%s\n' 'name: tick' 'ID: 7' 'format:' $'\tfield:int common_type;\toffset:0;\tsize:4;\tsigned:1;' '' \
+            $'\tfield:int count;\toffset:4;\tsize:4;\tsigned:1;' '' "print fmt: \"%s\", $expression" >format
+        printf '%s\n' recording 'event 0 test:tick format' 'at 1 7 7 0' 'sample 0 0x1310 1 raw 7,5' end | unit mkstream >a.pt
+        pt-script -F trace -o listed a.pt
+        same "$(xargs <listed)" count=5
+    done
+}

@@ -206,7 +206,7 @@ readers() {
     for tool in "$PT_BUILD"/bin/pt-*; do
         [[ $tool != */pt-capture ]] || continue
         nm -Du "$tool" >../imports
-        run -1 grep -E ' (f?exec[lv][a-z]*|system|popen|posix_spawnp?|v?fork)@' ../imports
+        run -1 grep -E ' (f?exec[lv][a-z]*|system|popen|posix_spawnp?)@' ../imports
     done
 }
 

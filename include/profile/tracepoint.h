@@ -5,6 +5,7 @@
 #pragma once
 
 #include "process/recording.h"
+#include "profile/parse_trial.h"
 
 enum tracepoint_kind {
     TRACEPOINT_NUMBER,
@@ -32,11 +33,12 @@ struct tracepoint {
 };
 
 /* NULL if `format` is no format text. `word_size` is that of the recording. */
-struct tracepoint *tracepoint_create(const char *format, uint8_t word_size);
+struct tracepoint *tracepoint_create(struct parse_trial *trial, const char *format, uint8_t word_size);
 void tracepoint_destroy(struct tracepoint *tracepoint);
 
 /* Parses each format once; all zeros is empty. */
 struct tracepoints {
+    struct parse_trial trial;
     struct table by_text;
     VEC(struct tracepoint *) all;
 };

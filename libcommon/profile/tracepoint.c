@@ -1,9 +1,6 @@
 /* Format texts, and the fields of a sample. */
 #include "tracepoint_format.h"
 
-/* The library's parser recurses, so this bounds its stack. The kernel's longest format is near 20 KB. */
-#define FORMAT_LIMIT (64 * KIB)
-
 static bool is_number_size(uint32_t size)
 {
     return size == 1 || size == 2 || size == 4 || size == 8;
@@ -52,7 +49,17 @@ static const struct tracepoint_field *find_call_site(const struct tracepoint *tr
     return NULL;
 }
 
-struct tracepoint *tracepoint_create(const char *format, uint8_t word_size)
+/* How much of the text to parse: all, only the fields, or nothing. */
+static size_t safe_size(struct parse_trial *trial, const char *format, size_t size)
+{
+    if (parse_trial_survives(trial, format, size))
+        return size;
+    const char *print = strstr(format, "\nprint fmt:");
+    size = print ? (size_t)(print - format) + 1 : 0;
+    return size && parse_trial_survives(trial, format, size) ? size : 0;
+}
+
+struct tracepoint *tracepoint_create(struct parse_trial *trial, const char *format, uint8_t word_size)
 {
     size_t size = strlen(format);
     struct tep_handle *parser = size && size <= FORMAT_LIMIT ? tep_alloc() : NULL;
@@ -64,7 +71,8 @@ struct tracepoint *tracepoint_create(const char *format, uint8_t word_size)
 
     struct tracepoint *tracepoint = NULL;
     struct tep_event *event = NULL;
-    tep_parse_format(parser, &event, format, size, "events");
+    if ((size = safe_size(trial, format, size)))
+        tep_parse_format(parser, &event, format, size, "events");
     if (event) {
         tracepoint = NEW(struct tracepoint);
         add_fields(tracepoint, event->format.common_fields, true);
@@ -95,7 +103,8 @@ const struct tracepoint *tracepoints_get(struct tracepoints *tracepoints, const 
     union table_value *number =
         table_put(&tracepoints->by_text, (uintptr_t)event->format, recording->header.word_size);
     if (UNLIKELY(!number->number)) {
-        VEC_PUSH(tracepoints->all, tracepoint_create(event->format, recording->header.word_size));
+        VEC_PUSH(tracepoints->all,
+                 tracepoint_create(&tracepoints->trial, event->format, recording->header.word_size));
         number->number = tracepoints->all.count;
     }
     return tracepoints->all.at[number->number - 1];
@@ -107,6 +116,7 @@ void tracepoints_deinit(struct tracepoints *tracepoints)
         tracepoint_destroy(*tracepoint);
     VEC_FREE(tracepoints->all);
     table_deinit(&tracepoints->by_text);
+    parse_trial_deinit(&tracepoints->trial);
 }
 
 const struct tracepoint_field *tracepoint_field(const struct tracepoint *tracepoint, const char *name)

@@ -99,7 +99,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *conversions = cursor_string(&input);
     struct out text = {.is_memory = true};
     put_format(&text, conversions, input);
-    struct tracepoint *tracepoint = tracepoint_create((const char *)text.buffer.at, size % 2 ? 4 : 8);
+    static struct parse_trial trial;
+    struct tracepoint *tracepoint = tracepoint_create(&trial, (const char *)text.buffer.at, size % 2 ? 4 : 8);
 
     /* In a block of its exact size, so that a read past the end is seen. */
     size_t raw_size = cursor_left(&input);

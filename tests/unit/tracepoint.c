@@ -47,8 +47,10 @@ static void expect(const char *format, const struct payload *payload, size_t siz
     const struct rec *rec = REC_APPEND(&records, fixed, {&fixed.raw, payload, size});
     struct rec_sample *sample = memcpy(mem_zeroed(1, sizeof fixed + size), rec, sizeof fixed + size);
     char *whole = mem_format(FIELDS "%s\n", format);
-    struct tracepoint *tracepoint = tracepoint_create(whole, word_size);
+    struct parse_trial trial = {0};
+    struct tracepoint *tracepoint = tracepoint_create(&trial, whole, word_size);
     CHECK(tracepoint);
+    parse_trial_deinit(&trial);
     tracepoint_print(tracepoint, sample, &(struct code_namer){name_code, NULL}, &text);
     VEC_PUSH(text, 0);
     if (expected && strcmp((const char *)text.at, expected) != 0) {
@@ -145,12 +147,14 @@ static void test_damaged_sample(uint64_t seed)
 
 static void test_fields(void)
 {
-    struct tracepoint *tracepoint = tracepoint_create(FIELDS "\"%pS\", (void *)REC->site\n", 8);
+    struct parse_trial trial = {0};
+    struct tracepoint *tracepoint = tracepoint_create(&trial, FIELDS "\"%pS\", (void *)REC->site\n", 8);
     CHECK(tracepoint && tracepoint_field(tracepoint, "site")->is_code &&
           !tracepoint_field(tracepoint, "wide")->is_code);
     CHECK(tracepoint_field(tracepoint, "common_pid")->is_common && !tracepoint_field(tracepoint, "missing"));
     tracepoint_destroy(tracepoint);
-    CHECK(!tracepoint_create("no format", 8));
+    CHECK(!tracepoint_create(&trial, "no format", 8));
+    parse_trial_deinit(&trial);
 }
 
 int main(void)
