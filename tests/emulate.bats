@@ -328,7 +328,10 @@ load emulate
 @test "a command outlives a capture that is killed, and the trace so far can be read" {
     setsid pt-capture --emulate -o trace.pt -- sh -c './emulated spin; exec touch finished' 3>&- &
     started=("-$!")
-    eventually test -e spinning -a -s trace.pt
+    has_trace() {
+        [[ -e spinning ]] && (($(stat_of undecoded_bytes trace.pt 2>/dev/null) > 1000))
+    }
+    eventually has_trace
     kill -KILL $!
     touch enough
     eventually test -e finished
