@@ -67,7 +67,7 @@ expect_probes() {
     GOMAXPROCS=2 flow_of ./goroutines
     pt-export --to folded -o stacks flow.pt
     grep -q asyncPreempt stacks
-    # Only the rest of the function that a goroutine resumes in can be misplaced.
+    # One that was stopped at the first instruction of a function is misplaced until that returns.
     awk '/ping/ && /pong/ { mixed += $NF } /p[io]ng/ { all += $NF } END { print mixed, all; exit !(100 * mixed < all) }' stacks
 }
 

@@ -250,9 +250,11 @@ static void return_to(struct callstack *stack, const struct site *site)
     top = top_of(stack);
     /*
      * A handler returns to a trampoline, which never returns. Go's handler makes the thread call a function
-     * that looks like another handler, and that returns into whichever goroutine runs next.
+     * that looks like another handler, and that returns into the middle of whichever goroutine runs next.
      */
-    if (top->flags & CALL_SIGNAL && !(top->state & FRAME_TRAMPOLINE) && !matches(top, site, MATCH_RETURN)) {
+    const bool may_be_trampoline = !is_in_middle(site) || site->flags & CODE_IS_NAMELESS;
+    if (top->flags & CALL_SIGNAL && may_be_trampoline && !(top->state & FRAME_TRAMPOLINE) &&
+        !matches(top, site, MATCH_RETURN)) {
         if (resume_parked(stack, site))
             return;
         replace(stack, site);
