@@ -13,6 +13,8 @@ void escape_append(struct bytes *into, const char *text, size_t size, enum escap
 /* Right-aligned in `width` columns, filled with `fill`; a width of 0 adds nothing. */
 void decimal_append(struct bytes *into, uint64_t value, size_t width, char fill);
 void hex_append(struct bytes *into, uint64_t value, size_t width, char fill);
+/* Writes two digits for each byte, and no terminator. Returns their end. */
+char *hex_of_bytes(char *to, const uint8_t *bytes, size_t count);
 
 struct out {
     struct bytes buffer;

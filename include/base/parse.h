@@ -3,6 +3,8 @@
 
 #include "base/mem.h"
 
+#define NS_PER_MICROSECOND UINT64_C(1000)
+#define NS_PER_MILLISECOND UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
 
 /* Decimal, or hexadecimal after 0x. */

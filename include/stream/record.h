@@ -25,6 +25,12 @@ static inline const uint8_t *rec_bulk(const struct rec *rec, struct span span)
     return rec->flags & REC_BORROWED ? *(const uint8_t *const *)at : at;
 }
 
+/* The record's process and thread, as one key for a table. */
+static inline uint64_t rec_thread_key(const struct rec *rec)
+{
+    return (uint64_t)(uint32_t)rec->pid << 32 | (uint32_t)rec->tid;
+}
+
 /* A head with the type's usual flags, and no thread or CPU. */
 struct rec rec_head(enum rec_type type, uint32_t source, uint64_t time);
 

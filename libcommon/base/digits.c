@@ -69,3 +69,12 @@ void hex_append(struct bytes *into, uint64_t value, size_t width, char fill)
     else
         put_groups(into, low, NULL, 0, width, fill);
 }
+
+char *hex_of_bytes(char *to, const uint8_t *bytes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        *to++ = "0123456789abcdef"[bytes[i] >> 4];
+        *to++ = "0123456789abcdef"[bytes[i] & 15];
+    }
+    return to;
+}

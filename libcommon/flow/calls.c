@@ -133,18 +133,13 @@ static inline void advance(struct callstack *stack, uint64_t time)
     stack->thread.time = time;
 }
 
-static uint64_t thread_key(const struct rec *rec)
-{
-    return (uint64_t)(uint32_t)rec->pid << 32 | (uint32_t)rec->tid;
-}
-
 void calls_apply(struct calls *calls, struct recording *recording, const struct rec *rec)
 {
     if (rec->type == REC_HEADER && recording->header.shards > 1) {
         table_put(&calls->shards, recording_origin(&calls->origins, recording), 0)->number++;
     } else if (rec->type == REC_GAP) {
         struct callstack *stack =
-            table_get(&calls->stack_by_id, recording_origin(&calls->origins, recording), thread_key(rec))
+            table_get(&calls->stack_by_id, recording_origin(&calls->origins, recording), rec_thread_key(rec))
                 .pointer;
         if (stack)
             cut_at_end(calls, stack);
@@ -190,7 +185,7 @@ struct call_thread *calls_thread(struct calls *calls, const struct batch *batch,
     struct recording *recording = batch->dictionary->recording;
     const struct rec *head = &batch->rec->head;
     uint64_t origin = recording_origin(&calls->origins, recording);
-    union table_value *slot = table_put(&calls->stack_by_id, origin, thread_key(head));
+    union table_value *slot = table_put(&calls->stack_by_id, origin, rec_thread_key(head));
     if (!slot->pointer) {
         struct callstack *stack = slot->pointer = NEW(struct callstack);
         *stack = (struct callstack){

@@ -1,5 +1,6 @@
 #include "stream/feed.h"
 
+#include "base/parse.h"
 #include "base/tool.h"
 
 #include <errno.h>
@@ -10,8 +11,7 @@
 
 enum {
     WINDOW_SIZE = 1024 * 1024,
-    READ_AHEAD = 16 * 1024,
-    NS_PER_MILLISECOND = 1000 * 1000
+    READ_AHEAD = 16 * 1024
 };
 
 void feed_init_memory(struct feed *feed, const uint8_t *data, size_t size)

@@ -1,5 +1,6 @@
 /* Finds the files of an image. One is used only if nothing shows it to differ from what was recorded. */
 #include "base/file.h"
+#include "base/out.h"
 #include "functions.h"
 #include "state.h"
 
@@ -31,13 +32,8 @@ struct id_path {
 static struct id_path id_path(const struct build_id *id)
 {
     struct id_path path = {{0}};
-    char *at = path.text;
-    for (size_t i = 0; i < id->size; i++) {
-        *at++ = "0123456789abcdef"[id->bytes[i] >> 4];
-        *at++ = "0123456789abcdef"[id->bytes[i] & 15];
-        if (!i)
-            *at++ = '/';
-    }
+    if (id->size)
+        hex_of_bytes(stpcpy(hex_of_bytes(path.text, id->bytes, 1), "/"), id->bytes + 1, id->size - 1);
     return path;
 }
 

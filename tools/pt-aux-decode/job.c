@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include "base/out.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -77,10 +79,7 @@ static void dump(struct job *job, uint64_t position, const uint8_t *bytes, size_
                  va_list arguments)
 {
     char hex[DUMP_BYTES * 2 + 1] = "", text[DUMP_LINE_MAX / 2];
-    for (size_t i = 0; i < MIN(size, DUMP_BYTES); i++) {
-        hex[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
-        hex[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
-    }
+    hex_of_bytes(hex, bytes, MIN(size, DUMP_BYTES));
     vsnprintf(text, sizeof text, format, arguments);
     VEC_RESERVE(job->output, DUMP_LINE_MAX);
     job->output.count +=

@@ -203,8 +203,7 @@ void edges_put(struct edges *edges, struct item *item)
             put_branch_stack(edges, item);
         }
     } else if (item->kind != ITEM_OTHER) {
-        union table_value *thread = table_put(&edges->threads, item->recording->index,
-                                              (uint64_t)(uint32_t)rec->pid << 32 | (uint32_t)rec->tid);
+        union table_value *thread = table_put(&edges->threads, item->recording->index, rec_thread_key(rec));
         if (item->kind == ITEM_GAP || !thread->number)
             cut(edges, thread);
         if (item->kind == ITEM_FLOW) {

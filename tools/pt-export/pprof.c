@@ -3,7 +3,6 @@
 #include "stacks.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <zlib.h>
 
 enum field {
@@ -284,8 +283,8 @@ static void put_mappings(struct pprof *pprof)
     for (size_t i = 0; i < count; i++) {
         const struct image *image = by_mapping[i].differ ? NULL : by_mapping[i].first;
         char build_id[2 * BUILD_ID_MAX + 1] = "";
-        for (size_t byte = 0; image && byte < image->build_id_size; byte++)
-            snprintf(build_id + 2 * byte, sizeof build_id - 2 * byte, "%02x", image->build_id[byte]);
+        if (image)
+            hex_of_bytes(build_id, image->build_id, image->build_id_size);
         put_number(&pprof->message, MAPPING_ID, i + 1);
         put_number(&pprof->message, MAPPING_FILENAME, string_of(pprof, pprof->mappings.keys.at[i].data));
         put_number(&pprof->message, MAPPING_BUILD_ID, *build_id ? string_of(pprof, build_id) : 0);

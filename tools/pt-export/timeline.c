@@ -2,11 +2,9 @@
 
 #include "labels.h"
 
-#include <stdio.h>
+#include "base/parse.h"
 
-enum {
-    NS_PER_MICROSECOND = 1000
-};
+#include <stdio.h>
 
 void timeline_init(struct timeline *timeline, struct exporter *exporter)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/out.h"
+#include "base/parse.h"
 #include "columns.h"
 #include "profile/calls.h"
 #include "profile/tracepoint.h"
@@ -63,8 +64,7 @@ enum label_parts {
 };
 
 enum {
-    ADDRESS_WIDTH = 16,
-    NS_PER_MICROSECOND = 1000,
+    ADDRESS_WIDTH = 16
 };
 
 struct place_label {
